@@ -1,0 +1,101 @@
+# Each folder's build.mk adds its own targets and flags to the lists below.
+BUILD := build
+VERSION := 0.1.0
+MAKEFLAGS += --no-builtin-rules --no-print-directory -j$(shell nproc)
+.DELETE_ON_ERROR:
+.SECONDARY:
+.DEFAULT_GOAL := all
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wformat=2 -Wvla -Wpointer-arith
+# `make lint` and CI set this to -Werror; a user's newer compiler should not stop the build.
+WERROR ?=
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -DMP_VERSION='"$(VERSION)"'
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+PRODUCTS :=
+# Run by tests/run.
+UNIT_TESTS :=
+# Built for the test scripts.
+TEST_TOOLS :=
+# Generated headers.
+GENERATED :=
+
+# FLAGS/engine, FLAGS/engine/rails and so on apply to the files in and below those folders.
+flags_for = $(if $(filter-out .,$1),$(call flags_for,$(patsubst %/,%,$(dir $1))) $(FLAGS/$1))
+# $(call objects,FLAVOUR,SOURCES)
+objects = $(patsubst %.c,$(BUILD)/objects/$1/%.o,$2)
+
+# $(eval $(call flavour,NAME,FLAGS)) adds a way to compile any source.
+define flavour
+$(BUILD)/objects/$1/%.o: %.c
+	@mkdir -p $$(@D)
+	@echo "CC   $$< [$1]"
+	@$$(CC) $$(LANGUAGE) $$(WARNINGS) $$(WERROR) -fPIC -fvisibility=hidden $$(CPPFLAGS) $2 $$(call flags_for,$$<) -MMD -MP -c $$< -o $$@
+endef
+$(eval $(call flavour,plain,$$(CFLAGS)))
+$(eval $(call flavour,sanitized,$$(SANITIZE)))
+
+# $(call link,FLAGS AND LIBRARIES) is the recipe that links a target's objects.
+define link
+	@mkdir -p $(@D)
+	@echo "LINK $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $1
+endef
+
+# $(eval $(call unit_test,NAME,SOURCES,LIBRARIES)) builds a test under ASan and UBSan, with the engine.
+define unit_test
+UNIT_TESTS += $(BUILD)/tests/unit/$1
+$(BUILD)/tests/unit/$1: $(call objects,sanitized,$2) $(BUILD)/objects/sanitized/engine.a
+	$$(call link,$$(SANITIZE) $3)
+endef
+
+ifeq ($(filter deps,$(MAKECMDGOALS)),)
+
+include $(wildcard $(addsuffix /build.mk,trace engine interpose/runtime interpose interpose/mpi interpose/fabric analyze babeltrace-plugins packaging tests/*))
+-include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)
+
+.PHONY: all test lint format clean
+all: $(PRODUCTS)
+
+clean:
+	rm -rf $(BUILD)
+
+test: all $(UNIT_TESTS) $(TEST_TOOLS)
+	@tests/run
+
+SOURCE_FOLDERS := $(wildcard interpose engine trace analyze babeltrace-plugins packaging tests docs)
+C_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.[ch]')
+SCRIPTS = $(shell grep -rlE '^\#!.*(/| )(ba)?sh$$|^\# shellcheck shell=' .ci $(SOURCE_FOLDERS))
+
+lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+	@clang-format --dry-run --Werror $(C_FILES)
+	@shellcheck --external-sources $(SCRIPTS)
+	@$(MAKE) WERROR=-Werror all
+
+$(BUILD)/tidy/%.ok: %.c .clang-tidy | $(GENERATED)
+	@mkdir -p $(@D)
+	@echo "TIDY $<"
+	@clang-tidy --quiet $< -- $(LANGUAGE) $(call flags_for,$<) $(TIDY_FLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+format:
+	clang-format -i $(C_FILES)
+
+else
+
+# Libraries are looked for when make starts, so the other goals get a new make once the packages are in.
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+PACKAGES := $(shell sed 's/\#.*//' packages.txt)
+OTHER_GOALS := $(filter-out deps,$(MAKECMDGOALS))
+
+.PHONY: $(MAKECMDGOALS)
+deps:
+	$(AS_ROOT) apt-get update -qq
+	$(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(PACKAGES)
+	$(if $(OTHER_GOALS),@$(MAKE) $(OTHER_GOALS))
+
+$(OTHER_GOALS): deps
+	@:
+
+endif

@@ -1,0 +1,81 @@
+// What the MPI and libfabric back ends share: an engine with its rails and tracer, the lock around them, waiting,
+// and a monitor thread that reports stalls and keeps the engine moving while the program is elsewhere.
+#pragma once
+
+#include "engine/engine.h"
+#include "interpose/runtime/lock.h"
+#include "trace/tracer.h"
+
+// Any hook may be null. All but `allgather` and `poll_host` run under the lock, perhaps on the monitor thread, and
+// must not call the host library or the program.
+struct mp_runtime_hooks {
+	// Gathers `size` bytes from each rank, during mp_runtime_open. Without it the process is a job of its own,
+	// which peers of other jobs may contact.
+	void (*allgather)(const void *mine, void *all, size_t size);
+	// Lets the host library progress. Called now and then, without the lock, by threads that wait or poll.
+	void (*poll_host)(void);
+	// Emit the back end's part of a state: definitions come before the engine's queues, and the rest after them.
+	void (*restate_definitions)(void);
+	void (*restate_pending)(void);
+	void (*on_peer_lost)(uint32_t peer, enum mp_loss loss);
+};
+
+struct mp_runtime_setup {
+	enum mp_api api;
+	enum mp_threading threading;
+	const char *library; // the host's name and version
+	uint32_t rank, size;
+	struct mp_runtime_hooks hooks;
+};
+
+enum mp_background {
+	MP_BACKGROUND_NEVER, // manual progress
+	MP_BACKGROUND_LAZY,  // promptly during host calls, otherwise a few times a second
+	MP_BACKGROUND_EAGER, // promptly whenever the program is outside the library
+};
+
+struct mp_runtime {
+	struct mp_lock lock;
+	struct mp_engine *engine;
+	struct mp_sink *sink; // null when nothing is recorded
+	struct mp_tracer *tracer;
+	struct mp_options options;
+	struct mp_identity identity;
+	// While positive, waits call `poll_host` often and sleep for at most a millisecond. The back end counts its
+	// windows, files and host requests here.
+	unsigned host_needs_progress;
+	struct mp_runtime_private *private;
+};
+
+// Call before the host library starts: the threads that appear from here until mp_runtime_open returns are taken
+// to be the host's, which cannot end a deadlock.
+void mp_runtime_note_program_threads(void);
+// Starts with MP_BACKGROUND_LAZY. On a bad option or rail it prints one line and exits with status 125.
+// A process that exits without closing has its ending recorded; if it is a job of its own, it closes in good order.
+void mp_runtime_open(struct mp_runtime *runtime, const struct mp_runtime_setup *setup);
+// Flushes the rails, records the ending and frees everything. Call without the lock.
+void mp_runtime_close(struct mp_runtime *runtime, uint32_t site);
+// Records a last state and the ending of a process that is about to die. Call with the lock.
+void mp_runtime_abort(struct mp_runtime *runtime, uint32_t site, int status);
+// Call with the lock.
+void mp_runtime_set_background(struct mp_runtime *runtime, enum mp_background background);
+
+void mp_enter_slowly(struct mp_runtime *runtime);
+
+// Bracket every use of the engine, the sink and what follows. Never call a blocking host function, an error handler
+// or an attribute callback in between.
+static inline void mp_enter(struct mp_runtime *runtime)
+{
+	if (!mp_lock_acquire_quickly(&runtime->lock))
+		mp_enter_slowly(runtime);
+}
+
+static inline void mp_leave(struct mp_runtime *runtime)
+{
+	mp_lock_release(&runtime->lock);
+}
+
+static inline uint32_t mp_site(struct mp_runtime *runtime, const struct mp_caller *caller)
+{
+	return runtime->sink ? mp_tracer_site(runtime->tracer, caller) : 0;
+}

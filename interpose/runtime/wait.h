@@ -1,0 +1,36 @@
+// Waiting and polling, and what the trace learns of them. Call these with the lock held once; they drop it at times.
+#pragma once
+
+#include "interpose/runtime/runtime.h"
+
+struct mp_op_ids;
+
+// Embed it in a struct that holds what the callbacks need.
+struct mp_wait {
+	enum mp_wait_mode mode;
+	const struct mp_caller *caller; // interned only if the wait lasts
+	bool (*is_over)(struct mp_wait *wait);
+	// May be null. Adds the unfinished operations that the call waits for.
+	void (*list_ops)(struct mp_wait *wait, struct mp_op_ids *ids);
+	const struct mp_pattern *probe; // instead of operations
+	bool involves_host;             // something other than a peer's message can end it
+	uint64_t timeout_ns;            // 0 for none
+};
+
+void mp_op_ids_add(struct mp_op_ids *ids, uint64_t id);
+
+// Progresses until `is_over`: spins, then yields, then sleeps. Returns false on a timeout. Preserves errno.
+bool mp_wait(struct mp_runtime *runtime, struct mp_wait *wait);
+void mp_wait_for_op(struct mp_runtime *runtime, struct mp_op *op, const struct mp_caller *caller);
+
+// For Test, Iprobe and completion reads: progresses once if need be, and returns `is_over`. Emits nothing, unless the
+// thread has long been polling in vain.
+bool mp_poll(struct mp_runtime *runtime, struct mp_wait *wait);
+
+// Ends other threads' sleep, after a change that may end their waits and did not come through the engine.
+void mp_wake_waiters(struct mp_runtime *runtime);
+
+// Bracket a host call that may block, without the lock. The monitor thread moves the engine meanwhile, and the trace
+// shows a wait if the call lasts. They may nest.
+void mp_host_call_begin(struct mp_runtime *runtime, const struct mp_caller *caller);
+void mp_host_call_end(struct mp_runtime *runtime);

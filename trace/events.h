@@ -1,0 +1,72 @@
+// Events as C values: what the engine and the back ends emit, and what the analyzer reads back.
+#pragma once
+
+#include <stdint.h>
+
+#include "trace/events/values.h"
+
+enum { MP_TRACE_FORMAT = 1 };
+
+// Names a process. `job` is random.
+struct mp_identity {
+	uint32_t job, rank;
+};
+
+struct mp_list {
+	const uint64_t *items;
+	uint32_t count;
+};
+
+enum mp_event_kind {
+#define MP_EVENT(name, fields) MP_EVENT_##name,
+#include "trace/events/all.def"
+#undef MP_EVENT
+	MP_EVENT_KINDS
+};
+
+#define MP_U8(name) uint8_t name;
+#define MP_U16(name) uint16_t name;
+#define MP_U32(name) uint32_t name;
+#define MP_U64(name) uint64_t name;
+#define MP_I32(name) int32_t name;
+#define MP_I64(name) int64_t name;
+#define MP_HEX(name) uint64_t name;
+#define MP_ENUM(enumeration, name) uint8_t name;
+#define MP_TEXT(name) const char *name;
+#define MP_LIST(name) struct mp_list name;
+// Packed, so that a payload of numbers is laid out as it is in the trace.
+#define MP_EVENT(name, fields)                                                                                         \
+	struct __attribute__((packed)) mp_##name##_event {                                                             \
+		fields                                                                                                 \
+	};
+#include "trace/events/all.def"
+#undef MP_EVENT
+#undef MP_U8
+#undef MP_U16
+#undef MP_U32
+#undef MP_U64
+#undef MP_I32
+#undef MP_I64
+#undef MP_HEX
+#undef MP_ENUM
+#undef MP_TEXT
+#undef MP_LIST
+
+union mp_event_payload {
+#define MP_EVENT(name, fields) struct mp_##name##_event name;
+#include "trace/events/all.def"
+#undef MP_EVENT
+};
+
+// Takes one process's events, one at a time. Texts and lists are only borrowed, and a null text is empty.
+struct mp_sink {
+	void (*emit)(struct mp_sink *sink, enum mp_event_kind kind, const void *payload);
+};
+
+// MP_EMIT(sink, send_granted, .op = 7). A null sink costs one test.
+#define MP_EMIT(sink, name, ...)                                                                                       \
+	do {                                                                                                           \
+		struct mp_sink *emit_to = (sink);                                                                      \
+		if (emit_to)                                                                                           \
+			emit_to->emit(emit_to, MP_EVENT_##name, &(const struct mp_##name##_event){__VA_ARGS__});       \
+	} while (0)

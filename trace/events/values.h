@@ -1,0 +1,84 @@
+// The enumerations and flags that events carry. Numbers are stored in traces: add at the end, never reorder.
+#pragma once
+
+#include <stdint.h>
+
+#define MP_ENUMERATOR(constant, text) constant,
+#define MP_DECLARE_ENUM(name)                                                                                          \
+	enum mp_##name                                                                                                 \
+	{                                                                                                              \
+		MP_VALUES_##name(MP_ENUMERATOR)                                                                        \
+	}
+
+#define MP_VALUES_api(X) X(MP_API_MPI, "mpi") X(MP_API_FABRIC, "fabric")
+MP_DECLARE_ENUM(api);
+
+// Which threads may call the library: only one, any but never two at once, or any at any time.
+#define MP_VALUES_threading(X)                                                                                         \
+	X(MP_THREAD_SINGLE, "single") X(MP_THREAD_SERIALIZED, "serialized") X(MP_THREAD_MULTIPLE, "multiple")
+MP_DECLARE_ENUM(threading);
+
+// Finished: an orderly close. Exited: exit() without one. Stopped: at the request of `matchpoint run`.
+#define MP_VALUES_ending(X)                                                                                            \
+	X(MP_END_FINISHED, "finished")                                                                                 \
+	X(MP_END_EXITED, "exited") X(MP_END_ABORTED, "aborted") X(MP_END_STOPPED, "stopped")
+MP_DECLARE_ENUM(ending);
+
+// What a process is doing, from most to least able to move by itself. It takes the first that fits any thread
+// that could call the library.
+#define MP_VALUES_activity(X)                                                                                          \
+	X(MP_ACTIVITY_WORKING, "working") /* uses the processor outside the library, or is moving messages */          \
+	X(MP_ACTIVITY_ASLEEP, "asleep")   /* outside the library, in a sleep or a system call */                       \
+	X(MP_ACTIVITY_POLLING, "polling") /* does nothing but poll in vain */                                          \
+	X(MP_ACTIVITY_IN_HOST,                                                                                         \
+	  "in_host") /* in a forwarded call, a wait for host requests, or a wait with a time limit */                  \
+	X(MP_ACTIVITY_BLOCKED, "blocked") /* in a call that only a peer can end */
+MP_DECLARE_ENUM(activity);
+
+#define MP_VALUES_state_reason(X)                                                                                      \
+	X(MP_STATE_STALLED, "stalled") X(MP_STATE_REQUESTED, "requested") X(MP_STATE_ENDING, "ending")
+MP_DECLARE_ENUM(state_reason);
+
+#define MP_VALUES_wait_mode(X)                                                                                         \
+	X(MP_WAIT_ALL, "all")       /* for every listed operation */                                                   \
+	X(MP_WAIT_ANY, "any")       /* for one of them; with none listed, for anything from anyone */                  \
+	X(MP_WAIT_HOST, "host")     /* inside the host library */                                                      \
+	X(MP_WAIT_FINISH, "finish") /* closing: the program will send and receive nothing more */
+MP_DECLARE_ENUM(wait_mode);
+
+#define MP_VALUES_outcome(X)                                                                                           \
+	X(MP_OK, "ok")                                                                                                 \
+	X(MP_TRUNCATED, "truncated") X(MP_CANCELLED, "cancelled") X(MP_PEER_LOST, "peer_lost")                         \
+	        X(MP_CORRUPT, "corrupt") X(MP_REFUSED, "refused")
+MP_DECLARE_ENUM(outcome);
+
+#define MP_VALUES_loss(X)                                                                                              \
+	X(MP_LOSS_CLOSED, "closed") /* the peer left in good order */                                                  \
+	X(MP_LOSS_DIED, "died")                                                                                        \
+	X(MP_LOSS_RESET, "reset") X(MP_LOSS_SILENT, "silent") /* data stopped moving, with no error */                 \
+	        X(MP_LOSS_UNREACHABLE, "unreachable") X(MP_LOSS_MALFORMED, "malformed")
+MP_DECLARE_ENUM(loss);
+
+// The `flags` field of operations.
+enum {
+	MP_OP_BLOCKING = 1 << 0,    // the call returns when the operation completes; no wait_returned follows
+	MP_OP_SYNCHRONOUS = 1 << 1, // completes only once it is matched
+	MP_OP_READY = 1 << 2,
+	MP_OP_BUFFERED = 1 << 3, // sent from a copy: the program does not wait for it
+	MP_OP_PERSISTENT = 1 << 4,
+	MP_OP_INTERNAL = 1 << 5,    // part of a collective or another of our own protocols
+	MP_OP_HAS_DATA = 1 << 6,    // carries 64 bits beside its payload
+	MP_OP_DIVISIBLE = 1 << 7,   // a receive that takes many messages, each into a part of its own
+	MP_OP_PART = 1 << 8,        // such a part; it is never in the posted queue
+	MP_OP_CLAIMED = 1 << 9,     // receives a claimed message; it is never in the posted queue
+	MP_OP_RENDEZVOUS = 1 << 10, // the send waits for its receive, because of its mode, its size or flow control
+	MP_OP_DONE = 1 << 11,       // completed, with outcome ok, within this event: no *_completed follows
+	MP_OP_WAS_PARKED = 1 << 12, // the message came before its receive
+};
+
+// As a peer or an origin in a pattern: any. As a peer elsewhere: none.
+#define MP_ANY UINT32_MAX
+
+// The low two bits of a context are its plane. The rest names a communicator, alike on all its members, or the
+// receiving endpoint.
+enum mp_plane { MP_PLANE_TAGGED, MP_PLANE_COLLECTIVE, MP_PLANE_UNTAGGED, MP_PLANE_SERVICE, MP_PLANE_MASK = 3 };

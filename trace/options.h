@@ -1,0 +1,21 @@
+// The options that `matchpoint run` hands to the library, as MATCHPOINT_* environment variables.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define MP_SIZE_UNSET SIZE_MAX
+
+struct mp_options {
+	const char *output; // null: a new folder
+	const char *rails;  // never null
+	const char *replay;
+	const char *key;
+	size_t eager_limit, fragment_size, flight_recorder; // or MP_SIZE_UNSET
+	uint64_t chaos_seed;
+	bool chaos, no_trace, check_buffers, strict, observe, fabric_layer;
+};
+
+// Reads the environment. A bad value prints one line that names it, and exits with status 125.
+void mp_options_from_environment(struct mp_options *options);
