@@ -1,0 +1,13 @@
+#include "analyze/base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+bool mp_error_set(struct mp_error *error, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(error->text, sizeof error->text, format, arguments);
+	va_end(arguments);
+	return false;
+}

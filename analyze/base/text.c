@@ -1,0 +1,74 @@
+#include "analyze/base/text.h"
+
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+#include <threads.h>
+#include <wchar.h>
+#include <wctype.h>
+
+#include "analyze/base/memory.h"
+
+char *mp_vformat(const char *format, va_list arguments)
+{
+	char *text;
+	return mp_must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *mp_format(const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	char *text = mp_vformat(format, arguments);
+	va_end(arguments);
+	return text;
+}
+
+static locale_t utf8;
+
+static void load_utf8(void)
+{
+	utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+}
+
+static locale_t use_utf8(void)
+{
+	static once_flag once = ONCE_FLAG_INIT;
+	call_once(&once, load_utf8);
+	return uselocale(utf8);
+}
+
+// These reorder the text around them.
+static int is_directional(wchar_t character)
+{
+	return (character >= 0x202a && character <= 0x202e) || (character >= 0x2066 && character <= 0x2069);
+}
+
+char *mp_plain(const char *text)
+{
+	size_t left = strlen(text);
+	char *plain = mp_allocate(4 * left + 1), *end = plain;
+	locale_t previous = use_utf8();
+	while (left) {
+		wchar_t character;
+		size_t length = mbrtowc(&character, text, left, &(mbstate_t){0});
+		if (length <= left && iswprint(character) && !is_directional(character)) {
+			end = mempcpy(end, text, length);
+		} else {
+			length = 1;
+			end += sprintf(end, "\\x%02x", (unsigned char)*text);
+		}
+		text += length;
+		left -= length;
+	}
+	uselocale(previous);
+	*end = '\0';
+	return mp_reallocate(plain, end - plain + 1, 1);
+}
+
+void mp_put_plain(FILE *out, const char *text)
+{
+	char *plain = mp_plain(text);
+	fputs(plain, out);
+	free(plain);
+}

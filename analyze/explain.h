@@ -1,0 +1,23 @@
+// From a trace folder to its report.
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+
+#include "analyze/base/error.h"
+
+struct mp_explain_options {
+	bool json;
+};
+
+struct mp_verdict {
+	uint32_t errors, warnings, notes; // findings
+	uint32_t ranks;
+	bool complete; // no event or rank is missing
+	bool stuck;    // some finding says that the job cannot go on
+};
+
+// Writes the report to `out`, in colour if that is a terminal, or nowhere if it is null. The job may still be running.
+// Fails, writing nothing, if the folder cannot be read or no process recorded anything in it.
+bool mp_explain(const char *folder, const struct mp_explain_options *options, FILE *out, struct mp_verdict *verdict,
+                struct mp_error *error);
