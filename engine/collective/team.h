@@ -1,0 +1,20 @@
+// The processes that call collectives together. A communicator embeds one.
+#pragma once
+
+#include "engine/engine.h"
+
+struct mp_team {
+	// Set by the owner, in a zeroed struct.
+	struct mp_engine *engine;
+	uint64_t context; // of any plane; collectives use their own
+	uint32_t rank, size;
+	uint32_t remote_size; // 0 unless the team is two groups that face each other
+	uint32_t (*peer)(const struct mp_team *team, bool is_remote, uint32_t rank);
+
+	// The collectives' own.
+	uint32_t next_number;
+	struct mp_team_cache *cache;
+};
+
+// Call once none of its collectives exists any more.
+void mp_team_close(struct mp_team *team);
