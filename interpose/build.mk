@@ -1,0 +1,8 @@
+# The preloaded library. It links only libc, and loads a back end from lib/matchpoint at the first call.
+FRONT_SOURCES := $(wildcard interpose/front/*.c)
+# Other folders may add to this, for example a version script.
+FRONT_LDFLAGS += -shared -Wl,-soname,libmatchpoint.so -Wl,-z,defs
+
+PRODUCTS += $(BUILD)/lib/libmatchpoint.so
+$(BUILD)/lib/libmatchpoint.so: $(call objects,plain,$(FRONT_SOURCES))
+	$(call link,$(FRONT_LDFLAGS))

@@ -1,0 +1,18 @@
+// What the front library's MPI and libfabric stubs share.
+#pragma once
+
+#include <stdbool.h>
+
+// Loads matchpoint/NAME.so from the front library's own folder. On failure it prints why and exits with status 125.
+void *mp_front_load(const char *name);
+
+// A handle for the first loaded object, other than the front library, that defines the symbol; or null. Unlike
+// RTLD_NEXT, this sees libraries that were opened with RTLD_LOCAL.
+void *mp_front_find_definer(const char *symbol);
+
+// Whether MATCHPOINT_LAYER is `fabric`.
+bool mp_front_is_fabric_layer(void);
+
+// Whether a call on this thread comes from inside a host MPI library, whose own use of libfabric must pass through.
+// Never so on the fabric layer.
+bool mp_front_is_inside_mpi(void);

@@ -1,0 +1,104 @@
+// Finds the host MPI library, and decides where each stub leads.
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "interpose/front/loader.h"
+#include "interpose/front/mpi_binding.h"
+#include "interpose/front/mpi_stubs.h"
+
+enum { EXIT_UNDEFINED_SYMBOL = 127, SYMBOL_MAX = 80 };
+
+// In order: MPICH 5 and Intel MPI export the standard ABI's mark from their native libraries too.
+static const struct {
+	const char *mark, *back_end;
+} abis[] = {
+        {"ompi_mpi_comm_world", "mpi-openmpi"},
+        {"MPIR_Dup_fn", "mpi-mpich"},
+        {"MPI_Abi_get_version", "mpi-standard"},
+};
+
+static pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static void *host, *back_end;
+static atomic_bool host_is_unknown;
+static _Thread_local unsigned host_depth;
+
+static unsigned *get_host_depth(void)
+{
+	return &host_depth;
+}
+
+bool mp_front_is_inside_mpi(void)
+{
+	return host_depth || host_is_unknown;
+}
+
+static void load_back_end(void)
+{
+	struct link_map *map;
+	dlinfo(host, RTLD_DI_LINKMAP, &map);
+	for (size_t i = 0; i < sizeof abis / sizeof *abis; i++) {
+		if (!dlsym(host, abis[i].mark))
+			continue;
+		// The back end's references must find the program's copies of the host's variables, if it has any, and
+		// the host's own otherwise, even when the host was opened with RTLD_LOCAL.
+		dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
+		back_end = mp_front_load(abis[i].back_end);
+		__typeof__(&mp_mpi_bind) bind = dlsym(back_end, "mp_mpi_bind");
+		bind(&(struct mp_mpi_binding){.host = host, .host_depth = get_host_depth});
+		return;
+	}
+	host_is_unknown = true;
+	fprintf(stderr,
+	        "matchpoint: %s has an unknown ABI (not Open MPI's, MPICH's or the standard one), so this program runs "
+	        "untouched and is not recorded\n",
+	        map->l_name);
+}
+
+static bool is_observing(void)
+{
+	const char *value = getenv("MATCHPOINT_OBSERVE");
+	return value && *value && strcmp(value, "0") != 0;
+}
+
+static void *find_entry(const char *name)
+{
+	char symbol[SYMBOL_MAX];
+	snprintf(symbol, sizeof symbol, "%s%s", is_observing() ? MP_OBSERVER_PREFIX : MP_ENGINE_PREFIX,
+	         name + (name[0] == 'P'));
+	return dlsym(back_end, symbol);
+}
+
+// Where the call would have gone without us.
+static void *find_original(const char *name)
+{
+	void *original = dlsym(RTLD_NEXT, name);
+	if (original)
+		return original;
+	void *definer = mp_front_find_definer(name);
+	return definer ? dlsym(definer, name) : NULL;
+}
+
+void mp_front_resolve(struct mp_slot *slot)
+{
+	int saved_errno = errno;
+	pthread_mutex_lock(&mutex);
+	if (!host && !mp_front_is_fabric_layer() && (host = mp_front_find_definer("PMPI_Init")))
+		load_back_end();
+	void *target = back_end ? find_entry(slot->name) : NULL;
+	if (!target)
+		target = find_original(slot->name);
+	if (!target) {
+		fprintf(stderr, "matchpoint: the program called %s, which no library that it has loaded defines\n",
+		        slot->name);
+		_exit(EXIT_UNDEFINED_SYMBOL);
+	}
+	slot->target = target;
+	pthread_mutex_unlock(&mutex);
+	errno = saved_errno;
+}

@@ -1,0 +1,16 @@
+// What passes between the front library and an MPI back end.
+#pragma once
+
+// A back end defines MPI_Send as mp_MPI_Send. For --observe it may define mp_observed_MPI_Send; the functions that
+// have no such form then go straight to the host.
+#define MP_ENGINE_PREFIX "mp_"
+#define MP_OBSERVER_PREFIX "mp_observed_"
+
+struct mp_mpi_binding {
+	void *host; // for dlsym
+	// The calling thread's count of host calls in progress, which the back end keeps.
+	unsigned *(*host_depth)(void);
+};
+
+// Called once, before any entry.
+__attribute__((visibility("default"))) void mp_mpi_bind(const struct mp_mpi_binding *binding);

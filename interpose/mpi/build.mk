@@ -1,0 +1,22 @@
+# The MPI back end is compiled once for each ABI whose header is here. Subfolders need no build file of their own.
+MPI_SOURCES := $(shell find interpose/mpi -name '*.c')
+
+mpi_includes = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $1 2>/dev/null))
+mpi_is_found = $(shell pkg-config --exists $1 && echo yes)
+OPENMPI_CFLAGS ?= $(if $(call mpi_is_found,ompi-c),-DOMPI_WANT_MPI_INTERFACE_WARNING=0 $(call mpi_includes,ompi-c))
+MPICH_CFLAGS ?= $(if $(call mpi_is_found,mpich),-DMPICH_SKIP_MPICXX $(call mpi_includes,mpich))
+MPI_CFLAGS/openmpi := $(OPENMPI_CFLAGS)
+MPI_CFLAGS/mpich := $(MPICH_CFLAGS)
+MPI_CFLAGS/standard :=
+MPI_ABIS := $(foreach abi,openmpi mpich standard,$(if $(MPI_CFLAGS/$(abi)),$(abi)))
+
+# The host's symbols stay undefined: the front library makes them visible before it loads a back end.
+define mpi_back_end
+$(call flavour,$1,$$(CFLAGS) $(MPI_CFLAGS/$1))
+PRODUCTS += $(BUILD)/lib/matchpoint/mpi-$1.so
+$(BUILD)/lib/matchpoint/mpi-$1.so: $(call objects,$1,$(MPI_SOURCES)) $(call runtime_objects,plain)
+	$$(call link,-shared -pthread $$(RUNTIME_LIBRARIES))
+endef
+$(foreach abi,$(MPI_ABIS),$(eval $(call mpi_back_end,$(abi))))
+
+$(BUILD)/tidy/interpose/mpi/%.ok: TIDY_FLAGS = $(MPI_CFLAGS/mpich)
