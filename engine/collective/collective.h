@@ -5,25 +5,6 @@
 #include "engine/layout/layout.h"
 #include "engine/layout/reduce.h"
 
-enum mp_collective_kind {
-	MP_BARRIER,
-	MP_BROADCAST,
-	MP_GATHER,
-	MP_SCATTER,
-	MP_ALLGATHER,
-	MP_ALLTOALL,
-	MP_REDUCE,
-	MP_ALLREDUCE,
-	MP_REDUCE_SCATTER,
-	MP_SCAN,
-	MP_EXSCAN,
-	MP_NEIGHBOR_EXCHANGE,
-	MP_COLLECTIVE_KINDS
-};
-
-// As the root between two groups: this process, or another of its own group.
-enum { MP_ROOT_HERE = INT32_MAX, MP_ROOT_BESIDE = INT32_MAX - 1 };
-
 struct mp_block {
 	struct mp_buffer buffer;
 	uint32_t type; // only passed on to the trace
@@ -37,7 +18,7 @@ struct mp_blocks {
 };
 
 struct mp_reduction {
-	const char *name;
+	enum mp_operator operation;
 	const struct mp_layout *element;
 	bool is_commutative;
 	mp_kernel *kernel;

@@ -3,21 +3,7 @@
 
 #include <stddef.h>
 
-enum mp_operator {
-	MP_SUM,
-	MP_PRODUCT,
-	MP_MIN,
-	MP_MAX,
-	MP_LOGICAL_AND,
-	MP_LOGICAL_OR,
-	MP_LOGICAL_XOR,
-	MP_BITWISE_AND,
-	MP_BITWISE_OR,
-	MP_BITWISE_XOR,
-	MP_MIN_LOCATION,
-	MP_MAX_LOCATION,
-	MP_OPERATORS
-};
+#include "trace/events/values.h"
 
 enum mp_scalar {
 	MP_INT8,

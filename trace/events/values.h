@@ -59,6 +59,25 @@ MP_DECLARE_ENUM(outcome);
 	        X(MP_LOSS_UNREACHABLE, "unreachable") X(MP_LOSS_MALFORMED, "malformed")
 MP_DECLARE_ENUM(loss);
 
+// clang-format off
+#define MP_VALUES_collective_kind(X)                                                                                   \
+	X(MP_BARRIER, "barrier") X(MP_BROADCAST, "broadcast") X(MP_GATHER, "gather") X(MP_SCATTER, "scatter")          \
+	X(MP_ALLGATHER, "allgather") X(MP_ALLTOALL, "alltoall") X(MP_REDUCE, "reduce") X(MP_ALLREDUCE, "allreduce")    \
+	X(MP_REDUCE_SCATTER, "reduce_scatter") X(MP_SCAN, "scan") X(MP_EXSCAN, "exscan")                               \
+	X(MP_NEIGHBOR_EXCHANGE, "neighbor_exchange")
+
+#define MP_VALUES_operator(X)                                                                                          \
+	X(MP_NO_OPERATOR, "none") X(MP_SUM, "MPI_SUM") X(MP_PRODUCT, "MPI_PROD") X(MP_MIN, "MPI_MIN")                  \
+	X(MP_MAX, "MPI_MAX") X(MP_LOGICAL_AND, "MPI_LAND") X(MP_LOGICAL_OR, "MPI_LOR") X(MP_LOGICAL_XOR, "MPI_LXOR")   \
+	X(MP_BITWISE_AND, "MPI_BAND") X(MP_BITWISE_OR, "MPI_BOR") X(MP_BITWISE_XOR, "MPI_BXOR")                        \
+	X(MP_MIN_LOCATION, "MPI_MINLOC") X(MP_MAX_LOCATION, "MPI_MAXLOC") X(MP_USER_OPERATOR, "user-defined")
+// clang-format on
+MP_DECLARE_ENUM(collective_kind);
+MP_DECLARE_ENUM(operator);
+
+// As the root of a collective between two groups: this process, or another of its own group.
+enum { MP_ROOT_HERE = INT32_MAX, MP_ROOT_BESIDE = INT32_MAX - 1 };
+
 // The `flags` field of operations.
 enum {
 	MP_OP_BLOCKING = 1 << 0,    // the call returns when the operation completes; no wait_returned follows
