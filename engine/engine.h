@@ -66,6 +66,8 @@ bool mp_progress_in_background(struct mp_engine *engine);
 void mp_engine_tick(struct mp_engine *engine, uint64_t now_ns);
 // Prepares to sleep. Returns false if there is work to do instead.
 bool mp_engine_arm(struct mp_engine *engine, struct mp_wakeup *wakeup);
+// Ends the sleep of threads that armed the engine. Anything that finishes an operation does so too.
+void mp_engine_wake(struct mp_engine *engine);
 // Whether all that we can send without a peer's consent has left.
 bool mp_engine_is_flushed(struct mp_engine *engine);
 

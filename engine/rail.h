@@ -62,7 +62,8 @@ struct mp_rail_ops {
 	bool (*reaches)(struct mp_rail *rail, const struct mp_address *peer);
 	// Never fails: a peer that cannot be reached is reported lost later.
 	struct mp_link *(*connect)(struct mp_rail *rail, const struct mp_address *peer);
-	// Room for one frame of at most `frame_limit` bytes, aligned to 8, or null for now. `commit` follows at once.
+	// Room for one frame of at most `frame_limit` bytes, aligned to 8, or null for now. `commit` follows at once,
+	// with the same size.
 	void *(*reserve)(struct mp_link *link, size_t size);
 	void (*commit)(struct mp_link *link, size_t size);
 	// Returns whether anything moved.

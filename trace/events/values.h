@@ -3,61 +3,61 @@
 
 #include <stdint.h>
 
+// clang-format off
 #define MP_ENUMERATOR(constant, text) constant,
-#define MP_DECLARE_ENUM(name)                                                                                          \
-	enum mp_##name                                                                                                 \
-	{                                                                                                              \
-		MP_VALUES_##name(MP_ENUMERATOR)                                                                        \
-	}
+#define MP_DECLARE_ENUM(name) enum mp_##name { MP_VALUES_##name(MP_ENUMERATOR) }
 
 #define MP_VALUES_api(X) X(MP_API_MPI, "mpi") X(MP_API_FABRIC, "fabric")
 MP_DECLARE_ENUM(api);
 
-// Which threads may call the library: only one, any but never two at once, or any at any time.
-#define MP_VALUES_threading(X)                                                                                         \
-	X(MP_THREAD_SINGLE, "single") X(MP_THREAD_SERIALIZED, "serialized") X(MP_THREAD_MULTIPLE, "multiple")
+#define MP_VALUES_threading(X) \
+	X(MP_THREAD_SINGLE, "single")         /* only one thread calls the library */ \
+	X(MP_THREAD_SERIALIZED, "serialized") /* any, but never two at once */ \
+	X(MP_THREAD_MULTIPLE, "multiple")
 MP_DECLARE_ENUM(threading);
 
-// Finished: an orderly close. Exited: exit() without one. Stopped: at the request of `matchpoint run`.
-#define MP_VALUES_ending(X)                                                                                            \
-	X(MP_END_FINISHED, "finished")                                                                                 \
-	X(MP_END_EXITED, "exited") X(MP_END_ABORTED, "aborted") X(MP_END_STOPPED, "stopped")
+#define MP_VALUES_ending(X) \
+	X(MP_END_FINISHED, "finished") /* an orderly close */ \
+	X(MP_END_EXITED, "exited")     /* exit() without one */ \
+	X(MP_END_ABORTED, "aborted") \
+	X(MP_END_STOPPED, "stopped")   /* at the request of `matchpoint run` */
 MP_DECLARE_ENUM(ending);
 
 // What a process is doing, from most to least able to move by itself. It takes the first that fits any thread
 // that could call the library.
-#define MP_VALUES_activity(X)                                                                                          \
-	X(MP_ACTIVITY_WORKING, "working") /* uses the processor outside the library, or is moving messages */          \
-	X(MP_ACTIVITY_ASLEEP, "asleep")   /* outside the library, in a sleep or a system call */                       \
-	X(MP_ACTIVITY_POLLING, "polling") /* does nothing but poll in vain */                                          \
-	X(MP_ACTIVITY_IN_HOST,                                                                                         \
-	  "in_host") /* in a forwarded call, a wait for host requests, or a wait with a time limit */                  \
+#define MP_VALUES_activity(X) \
+	X(MP_ACTIVITY_WORKING, "working") /* uses the processor outside the library, or is moving messages */ \
+	X(MP_ACTIVITY_ASLEEP, "asleep")   /* outside the library, in a sleep or a system call */ \
+	X(MP_ACTIVITY_POLLING, "polling") /* does nothing but poll in vain */ \
+	X(MP_ACTIVITY_IN_HOST, "in_host") /* in a forwarded call, or a wait for host requests or with a time limit */ \
 	X(MP_ACTIVITY_BLOCKED, "blocked") /* in a call that only a peer can end */
 MP_DECLARE_ENUM(activity);
 
-#define MP_VALUES_state_reason(X)                                                                                      \
+#define MP_VALUES_state_reason(X) \
 	X(MP_STATE_STALLED, "stalled") X(MP_STATE_REQUESTED, "requested") X(MP_STATE_ENDING, "ending")
 MP_DECLARE_ENUM(state_reason);
 
-#define MP_VALUES_wait_mode(X)                                                                                         \
-	X(MP_WAIT_ALL, "all")       /* for every listed operation */                                                   \
-	X(MP_WAIT_ANY, "any")       /* for one of them; with none listed, for anything from anyone */                  \
-	X(MP_WAIT_HOST, "host")     /* inside the host library */                                                      \
+#define MP_VALUES_wait_mode(X) \
+	X(MP_WAIT_ALL, "all")       /* for every listed operation */ \
+	X(MP_WAIT_ANY, "any")       /* for one of them; with none listed, for anything from anyone */ \
+	X(MP_WAIT_HOST, "host")     /* inside the host library */ \
 	X(MP_WAIT_FINISH, "finish") /* closing: the program will send and receive nothing more */
 MP_DECLARE_ENUM(wait_mode);
 
-#define MP_VALUES_outcome(X)                                                                                           \
-	X(MP_OK, "ok")                                                                                                 \
-	X(MP_TRUNCATED, "truncated") X(MP_CANCELLED, "cancelled") X(MP_PEER_LOST, "peer_lost")                         \
-	        X(MP_CORRUPT, "corrupt") X(MP_REFUSED, "refused")
+#define MP_VALUES_outcome(X) \
+	X(MP_OK, "ok") X(MP_TRUNCATED, "truncated") X(MP_CANCELLED, "cancelled") X(MP_PEER_LOST, "peer_lost") \
+	X(MP_CORRUPT, "corrupt") X(MP_REFUSED, "refused")
 MP_DECLARE_ENUM(outcome);
 
-#define MP_VALUES_loss(X)                                                                                              \
-	X(MP_LOSS_CLOSED, "closed") /* the peer left in good order */                                                  \
-	X(MP_LOSS_DIED, "died")                                                                                        \
-	X(MP_LOSS_RESET, "reset") X(MP_LOSS_SILENT, "silent") /* data stopped moving, with no error */                 \
-	        X(MP_LOSS_UNREACHABLE, "unreachable") X(MP_LOSS_MALFORMED, "malformed")
+#define MP_VALUES_loss(X) \
+	X(MP_LOSS_CLOSED, "closed") /* the peer left in good order */ \
+	X(MP_LOSS_DIED, "died") \
+	X(MP_LOSS_RESET, "reset") \
+	X(MP_LOSS_SILENT, "silent") /* data stopped moving, with no error */ \
+	X(MP_LOSS_UNREACHABLE, "unreachable") \
+	X(MP_LOSS_MALFORMED, "malformed")
 MP_DECLARE_ENUM(loss);
+// clang-format on
 
 // clang-format off
 #define MP_VALUES_collective_kind(X)                                                                                   \

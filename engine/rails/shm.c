@@ -1,0 +1,306 @@
+#include "engine/rails/shm.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <uthash.h>
+
+#include "engine/chain.h"
+#include "engine/doorbell.h"
+#include "engine/memory.h"
+#include "engine/rails/shm_file.h"
+#include "engine/rails/shm_ring.h"
+
+enum {
+	RINGS_MAX = 60000,
+	RING_STRIDE = 4 * MP_SHM_GRAIN,
+	FRAME_LIMIT = (32 << 10) + 72,
+	EAGER_LIMIT = 16 << 10,
+	FRAMES_PER_TURN = 64,
+	LIVENESS_PERIOD_NS = 100 * 1000 * 1000,
+	// Writers look at the doorbell without a fence, so one may miss that it has only just been armed.
+	FIRST_SLEEP_NS = 1000 * 1000,
+};
+
+// The first grain of an inbox. The rings follow.
+struct inbox {
+	_Alignas(2 * MP_CACHE_LINE) _Atomic uint32_t doorbell;
+	atomic_bool has_closed;
+	_Alignas(2 * MP_CACHE_LINE) _Atomic uint32_t rings_claimed, rings_offered;
+	_Atomic enum __attribute__((packed)) ring_stage { RING_UNUSED, RING_OFFERED, RING_ACCEPTED } rings[RINGS_MAX];
+};
+
+_Static_assert(sizeof(struct inbox) <= MP_SHM_GRAIN && sizeof(struct mp_ring) <= RING_STRIDE,
+               "the inbox's parts overlap");
+
+struct shm_link {
+	struct mp_link link;
+	struct mp_ring_writer out; // no ring until the first frame
+	struct mp_ring_reader in;
+	struct inbox *inbox; // the peer's
+	struct mp_shm_file file;
+	size_t refused; // the size of a frame that found no room, or 0
+	int error;      // of a failed mapping
+	bool is_lost;
+	struct mp_chain reading;
+	UT_hash_handle hh;
+};
+
+struct shm_rail {
+	struct mp_rail rail;
+	struct inbox *inbox;
+	uint32_t rings_accepted;
+	struct mp_chain reading;
+	struct shm_link *links;
+	struct mp_shm_file file;
+	uint64_t node, next_liveness_check;
+};
+
+static struct shm_rail *shm_of(struct mp_rail *rail)
+{
+	return MP_CONTAINER(rail, struct shm_rail, rail);
+}
+
+static struct shm_link *link_of(struct mp_link *link)
+{
+	return MP_CONTAINER(link, struct shm_link, link);
+}
+
+static struct mp_ring *map_ring(const struct mp_shm_file *file, size_t index)
+{
+	return mp_shm_file_map(file, MP_SHM_GRAIN + index * RING_STRIDE, sizeof(struct mp_ring));
+}
+
+static void describe(struct mp_rail *rail, struct mp_address *own)
+{
+	const struct shm_rail *shm = shm_of(rail);
+	own->identity = shm->file.owner;
+	own->node = shm->node;
+	own->pid = shm->file.pid;
+	own->inbox = shm->file.descriptor;
+}
+
+static bool reaches(struct mp_rail *rail, const struct mp_address *peer)
+{
+	return peer->node == shm_of(rail)->node;
+}
+
+static struct shm_link *find_link(struct shm_rail *shm, struct mp_identity identity)
+{
+	struct shm_link *link;
+	HASH_FIND(hh, shm->links, &identity, sizeof identity, link);
+	return link;
+}
+
+static struct mp_link *connect_to(struct mp_rail *rail, const struct mp_address *peer)
+{
+	struct shm_rail *shm = shm_of(rail);
+	struct shm_link *link = find_link(shm, peer->identity);
+	if (link)
+		return &link->link;
+	link = mp_allocate_zeroed(1, sizeof *link);
+	link->link = (struct mp_link){.rail = rail, .identity = peer->identity};
+	link->file = (struct mp_shm_file){peer->identity, peer->pid, peer->inbox};
+	link->inbox = mp_shm_file_map(&link->file, 0, sizeof *link->inbox);
+	link->error = link->inbox ? 0 : errno;
+	mp_chain_init(&link->reading);
+	HASH_ADD(hh, shm->links, link.identity, sizeof peer->identity, link);
+	return &link->link;
+}
+
+static __attribute__((noinline)) bool offer_ring(struct shm_link *link)
+{
+	if (link->error)
+		return false;
+	uint32_t index = atomic_fetch_add(&link->inbox->rings_claimed, 1);
+	errno = EUSERS;
+	link->out.ring = index < RINGS_MAX ? map_ring(&link->file, index) : NULL;
+	if (!link->out.ring) {
+		link->error = errno;
+		return false;
+	}
+	describe(link->link.rail, &link->out.ring->writer);
+	link->inbox->rings[index] = RING_OFFERED;
+	link->inbox->rings_offered++;
+	return true;
+}
+
+static void *reserve(struct mp_link *base, size_t size)
+{
+	struct shm_link *link = link_of(base);
+	if (!link->out.ring && !offer_ring(link))
+		return NULL;
+	void *room = mp_ring_reserve(&link->out, size);
+	link->refused = room ? 0 : size;
+	return room;
+}
+
+static void commit(struct mp_link *base, size_t size)
+{
+	struct shm_link *link = link_of(base);
+	mp_ring_commit(&link->out, size);
+	mp_doorbell_ring(&link->inbox->doorbell);
+}
+
+static __attribute__((noinline)) void accept_rings(struct shm_rail *shm)
+{
+	for (uint32_t index = 0; index < shm->inbox->rings_claimed && index < RINGS_MAX; index++) {
+		if (shm->inbox->rings[index] != RING_OFFERED)
+			continue;
+		struct mp_ring *ring = mp_must(map_ring(&shm->file, index));
+		shm->inbox->rings[index] = RING_ACCEPTED;
+		shm->rings_accepted++;
+		bool is_new = !find_link(shm, ring->writer.identity);
+		struct shm_link *link = link_of(connect_to(&shm->rail, &ring->writer));
+		link->in.ring = ring;
+		mp_chain_append(&shm->reading, &link->reading);
+		if (is_new)
+			shm->rail.client->accepted(shm->rail.client, &link->link);
+	}
+}
+
+static inline bool has_new_rings(const struct shm_rail *shm)
+{
+	return atomic_load_explicit(&shm->inbox->rings_offered, memory_order_relaxed) > shm->rings_accepted;
+}
+
+static inline bool read_ring(struct mp_rail *rail, struct shm_link *link)
+{
+	unsigned frames = 0;
+	for (const struct mp_cell *cell; frames < FRAMES_PER_TURN && (cell = mp_ring_peek(&link->in)); frames++) {
+		rail->client->received(rail->client, &link->link, mp_ring_frame(&link->in, cell), cell->size,
+		                       rail->number);
+		mp_ring_release(&link->in, cell);
+	}
+	atomic_bool *needs_room = &link->in.ring->writer_needs_room;
+	if (frames && atomic_load_explicit(needs_room, memory_order_relaxed) && link->inbox) {
+		*needs_room = false;
+		mp_doorbell_ring(&link->inbox->doorbell);
+	}
+	return frames;
+}
+
+static bool poll_rings(struct mp_rail *rail)
+{
+	struct shm_rail *shm = shm_of(rail);
+	bool moved = false;
+	if (has_new_rings(shm))
+		accept_rings(shm);
+	MP_CHAIN_EACH (at, &shm->reading)
+		moved |= read_ring(rail, MP_CONTAINER(at, struct shm_link, reading));
+	return moved;
+}
+
+static void unmap_link(struct shm_link *link)
+{
+	if (link->in.ring)
+		munmap(link->in.ring, sizeof *link->in.ring);
+	if (link->out.ring) {
+		link->out.ring->writer_has_closed = true;
+		munmap(link->out.ring, sizeof *link->out.ring);
+	}
+	if (link->inbox)
+		munmap(link->inbox, sizeof *link->inbox);
+	link->in.ring = link->out.ring = NULL;
+	link->inbox = NULL;
+}
+
+static void lose(struct shm_rail *shm, struct shm_link *link, bool is_alive)
+{
+	// What the peer wrote before it went is still good.
+	accept_rings(shm);
+	while (link->in.ring && read_ring(&shm->rail, link))
+		;
+	enum mp_loss loss = MP_LOSS_UNREACHABLE;
+	if ((link->inbox && link->inbox->has_closed) || (link->in.ring && link->in.ring->writer_has_closed))
+		loss = MP_LOSS_CLOSED;
+	else if (!is_alive && (link->inbox || link->in.ring))
+		loss = MP_LOSS_DIED;
+	const char *error = loss == MP_LOSS_UNREACHABLE ? strerror(link->error) : "its process has ended";
+	if (link->in.ring && !is_alive)
+		madvise(link->in.ring, sizeof *link->in.ring, MADV_REMOVE);
+	unmap_link(link);
+	mp_chain_remove(&link->reading);
+	link->is_lost = true;
+	link->error = ESRCH;
+	link->refused = 0;
+	shm->rail.client->lost(shm->rail.client, &link->link, shm->rail.number, loss,
+	                       loss == MP_LOSS_CLOSED ? "" : error);
+}
+
+static void tick(struct mp_rail *rail, uint64_t now_ns)
+{
+	struct shm_rail *shm = shm_of(rail);
+	bool is_due = now_ns >= shm->next_liveness_check;
+	if (is_due)
+		shm->next_liveness_check = now_ns + LIVENESS_PERIOD_NS;
+	for (struct shm_link *link = shm->links; link; link = link->hh.next) {
+		if (link->is_lost)
+			continue;
+		bool is_over = link->error || link->inbox->has_closed;
+		// A peer that has become unreadable, by changing its user, is still alive.
+		bool is_alive = !(is_due || is_over) || mp_shm_file_exists(&link->file) || errno == EACCES;
+		if (is_over || !is_alive)
+			lose(shm, link, is_alive);
+	}
+}
+
+static bool arm(struct mp_rail *rail, struct mp_wakeup *wakeup)
+{
+	struct shm_rail *shm = shm_of(rail);
+	bool is_fresh = !atomic_exchange(&shm->inbox->doorbell, 1);
+	for (struct shm_link *link = shm->links; link; link = link->hh.next) {
+		if (link->refused) {
+			is_fresh |= !atomic_exchange(&link->out.ring->writer_needs_room, true);
+			if (reserve(&link->link, link->refused))
+				return false;
+		}
+		if (link->in.ring && mp_ring_peek(&link->in))
+			return false;
+	}
+	wakeup->futex = &shm->inbox->doorbell;
+	wakeup->futex_value = 1;
+	if (is_fresh && wakeup->limit_ns > FIRST_SLEEP_NS)
+		wakeup->limit_ns = FIRST_SLEEP_NS;
+	return !has_new_rings(shm);
+}
+
+static void destroy(struct mp_rail *rail)
+{
+	struct shm_rail *shm = shm_of(rail);
+	struct shm_link *link, *next;
+	shm->inbox->has_closed = true;
+	HASH_ITER (hh, shm->links, link, next) {
+		HASH_DEL(shm->links, link);
+		unmap_link(link);
+		free(link);
+	}
+	munmap(shm->inbox, sizeof *shm->inbox);
+	close(shm->file.descriptor);
+	free(shm);
+}
+
+static const struct mp_rail_ops OPS = {.describe = describe,
+                                       .reaches = reaches,
+                                       .connect = connect_to,
+                                       .reserve = reserve,
+                                       .commit = commit,
+                                       .poll = poll_rings,
+                                       .destroy = destroy,
+                                       .tick = tick,
+                                       .arm = arm};
+
+struct mp_rail *mp_shm_rail_create(struct mp_identity identity, unsigned number)
+{
+	struct mp_shm_file file;
+	struct inbox *inbox = mp_shm_file_create(&file, identity) ? mp_shm_file_map(&file, 0, sizeof *inbox) : NULL;
+	if (!inbox)
+		return NULL;
+	struct shm_rail *shm = mp_allocate_zeroed(1, sizeof *shm);
+	shm->rail =
+	        (struct mp_rail){.ops = &OPS, .number = number, .frame_limit = FRAME_LIMIT, .eager_limit = EAGER_LIMIT};
+	shm->inbox = inbox;
+	shm->file = file;
+	shm->node = mp_shm_node();
+	mp_chain_init(&shm->reading);
+	return &shm->rail;
+}

@@ -1,0 +1,288 @@
+// The receiver's side: every transition of the posted and unexpected queues, each beside its event.
+#include "engine/frame_out.h"
+#include "engine/random.h"
+
+static struct mp_message *message_of(struct mp_parked *parked)
+{
+	return parked ? MP_CONTAINER(parked, struct mp_message, parked) : NULL;
+}
+
+static inline void emit_posted(struct mp_engine *engine, const struct mp_op *op)
+{
+	MP_EMIT(engine->config.sink, recv_posted, .op = op->id, .peer = op->pattern.peer,
+	        .context = op->pattern.context, .origin = op->pattern.origin, .tag = op->pattern.tag,
+	        .ignore = op->pattern.ignore, .size = op->buffer.size, .address = (uintptr_t)op->buffer.base,
+	        .type = op->type, .site = op->site, .flags = op->flags);
+}
+
+static inline void emit_matched(struct mp_engine *engine, const struct mp_op *op, uint16_t flags)
+{
+	MP_EMIT(engine->config.sink, recv_matched, .op = op->id, .peer = op->message.peer,
+	        .message = op->message.number, .size = op->message.size, .flags = flags);
+}
+
+static void emit_parked(struct mp_engine *engine, const struct mp_envelope *message)
+{
+	MP_EMIT(engine->config.sink, message_parked, .peer = message->peer, .message = message->number,
+	        .context = message->context, .origin = message->origin, .tag = message->tag, .size = message->size,
+	        .flags = message->flags);
+}
+
+static void emit_claimed(struct mp_engine *engine, const struct mp_message *message)
+{
+	const struct mp_envelope *envelope = &message->parked.envelope;
+	MP_EMIT(engine->config.sink, message_claimed, .peer = envelope->peer, .message = envelope->number,
+	        .site = message->claim_site);
+}
+
+// Starts a receive that is made for one known message, and so never enters the posted queue.
+static void begin_for(struct mp_engine *engine, struct mp_op *op, const struct mp_envelope *message, uint16_t flag)
+{
+	mp_op_begin(engine, op);
+	op->pattern = (struct mp_pattern){
+	        .context = message->context, .tag = message->tag, .peer = message->peer, .origin = message->origin};
+	op->flags |= flag;
+}
+
+// Asks a divisible receive for a part to put the message in. Null means that the receive is over without it.
+static struct mp_op *divide(struct mp_engine *engine, struct mp_op *op, const struct mp_envelope *message, bool *last)
+{
+	struct mp_op *part = op->divide(op, message, last);
+	if (part)
+		begin_for(engine, part, message, MP_OP_PART);
+	MP_EMIT(engine->config.sink, recv_divided, .op = op->id, .part = part ? part->id : 0, .last = *last);
+	if (part)
+		emit_posted(engine, part);
+	if (*last) {
+		if (op->posting)
+			mp_matcher_unpost(mp_matcher_of(engine, op->pattern.context), op);
+		mp_op_finish(engine, op, MP_OK);
+	}
+	return part;
+}
+
+static inline bool can_deliver(const struct mp_op *op, const struct mp_envelope *message, size_t present)
+{
+	return present == message->size && present <= op->buffer.size && !(message->flags & MP_OP_RENDEZVOUS);
+}
+
+// The short way, for a message that is all here: matching and completion are one transition.
+static inline void deliver(struct mp_engine *engine, struct mp_peer *peer, struct mp_op *op, const void *bytes,
+                           uint16_t flags)
+{
+	mp_buffer_unpack(&op->buffer, 0, op->message.size, bytes);
+	emit_matched(engine, op, flags | MP_OP_DONE);
+	mp_frame_return_credit(engine, peer, op->message.size);
+	mp_op_finish(engine, op, MP_OK);
+}
+
+static inline struct mp_op *take_posted(struct mp_engine *engine, const struct mp_envelope *message)
+{
+	struct mp_matcher *matcher = mp_matcher_of(engine, message->context);
+	for (struct mp_op *op; (op = mp_matcher_find_posted(matcher, message));) {
+		if (!(op->flags & MP_OP_DIVISIBLE)) {
+			mp_matcher_unpost(matcher, op);
+			return op;
+		}
+		bool last = false;
+		struct mp_op *part = divide(engine, op, message, &last);
+		if (part)
+			return part;
+	}
+	return NULL;
+}
+
+void mp_receive_arrival(struct mp_engine *engine, struct mp_peer *peer, const struct mp_envelope *envelope, size_t head,
+                        const struct mp_payload *payload)
+{
+	struct mp_op *op = take_posted(engine, envelope);
+	if (op) {
+		op->message = *envelope;
+		if (can_deliver(op, envelope, payload->length) && !payload->is_corrupt) {
+			deliver(engine, peer, op, payload->bytes, 0);
+			return;
+		}
+	}
+	struct mp_message *message = mp_message_create(engine, peer, envelope, head);
+	if (op) {
+		mp_message_assign(engine, message, op, 0);
+		emit_matched(engine, op, 0);
+	} else {
+		mp_message_hold(message);
+		mp_matcher_park(mp_matcher_of(engine, envelope->context), &message->parked);
+		emit_parked(engine, envelope);
+	}
+	mp_message_fill(engine, message, 0, payload);
+}
+
+static void unpark(struct mp_engine *engine, struct mp_message *message)
+{
+	engine->probed_count -= message->was_probed;
+	message->was_probed = false;
+	if (message->stage == MP_MESSAGE_PARKED)
+		mp_matcher_unpark(mp_matcher_of(engine, message->parked.envelope.context), &message->parked);
+	else
+		mp_chain_remove(&message->parked.queue);
+}
+
+static void match_parked(struct mp_engine *engine, struct mp_op *op, struct mp_message *message)
+{
+	unpark(engine, message);
+	op->message = message->parked.envelope;
+	if (can_deliver(op, &op->message, message->arrived) && message->outcome == MP_OK) {
+		deliver(engine, message->peer, op, message->held, MP_OP_WAS_PARKED);
+		mp_message_release(engine, message);
+	} else {
+		emit_matched(engine, op, MP_OP_WAS_PARKED);
+		mp_message_take(engine, message, op, 0);
+	}
+}
+
+// Any sender's oldest match is a legal choice. Looks at the queue's front only, so that chaos stays linear.
+static struct mp_parked *choose_sender(struct mp_engine *engine, struct mp_matcher *matcher,
+                                       const struct mp_pattern *pattern, struct mp_parked *chosen)
+{
+	unsigned candidates = 0, budget = 256;
+	for (struct mp_chain *link = &chosen->queue; link != &matcher->unexpected && budget--; link = link->next) {
+		struct mp_parked *parked = MP_CONTAINER(link, struct mp_parked, queue);
+		if (mp_pattern_accepts(pattern, &parked->envelope) &&
+		    mp_random_below(&engine->random, ++candidates) == 0)
+			chosen = parked;
+	}
+	struct mp_pattern narrowed = *pattern;
+	narrowed.peer = chosen->envelope.peer;
+	narrowed.origin = chosen->envelope.origin;
+	return mp_matcher_find_unexpected(matcher, &narrowed);
+}
+
+static inline struct mp_message *find_parked(struct mp_engine *engine, const struct mp_pattern *pattern)
+{
+	struct mp_matcher *matcher = mp_matcher_of(engine, pattern->context);
+	struct mp_parked *parked = mp_matcher_find_unexpected(matcher, pattern);
+	// What a probe has shown, the next such receive must get.
+	if (parked && engine->config.chaos && pattern->peer == MP_ANY && !engine->probed_count)
+		parked = choose_sender(engine, matcher, pattern, parked);
+	return message_of(parked);
+}
+
+void mp_receive(struct mp_engine *engine, struct mp_op *op)
+{
+	mp_op_begin(engine, op);
+	emit_posted(engine, op);
+	for (struct mp_message *message; (message = find_parked(engine, &op->pattern));) {
+		bool last = !(op->flags & MP_OP_DIVISIBLE);
+		struct mp_op *taker = last ? op : divide(engine, op, &message->parked.envelope, &last);
+		if (taker)
+			match_parked(engine, taker, message);
+		if (last)
+			return;
+	}
+	mp_matcher_post(mp_matcher_of(engine, op->pattern.context), op);
+	// Opening the link is what lets us notice that the peer has died.
+	if (op->pattern.peer != MP_ANY && mp_peer_has_failed(mp_peer_of(engine, op->pattern.peer)))
+		mp_receive_withdraw(engine, op, MP_PEER_LOST);
+}
+
+void mp_receive_withdraw(struct mp_engine *engine, struct mp_op *op, enum mp_outcome outcome)
+{
+	mp_matcher_unpost(mp_matcher_of(engine, op->pattern.context), op);
+	MP_EMIT(engine->config.sink, recv_withdrawn, .op = op->id, .outcome = outcome);
+	op->message = (struct mp_envelope){.context = op->pattern.context,
+	                                   .tag = op->pattern.tag,
+	                                   .peer = op->pattern.peer,
+	                                   .origin = op->pattern.origin};
+	mp_op_finish(engine, op, outcome);
+}
+
+struct mp_message *mp_probe(struct mp_engine *engine, const struct mp_pattern *pattern)
+{
+	return message_of(mp_matcher_find_unexpected(mp_matcher_of(engine, pattern->context), pattern));
+}
+
+void mp_note_probe(struct mp_engine *engine, struct mp_message *message, const struct mp_pattern *pattern,
+                   uint32_t site)
+{
+	if (message->was_probed || message->stage != MP_MESSAGE_PARKED)
+		return;
+	message->was_probed = true;
+	engine->probed_count++;
+	MP_EMIT(engine->config.sink, message_probed, .peer = message->peer->number,
+	        .message = message->parked.envelope.number, .site = site, .any_source = pattern->peer == MP_ANY,
+	        .ignore = pattern->ignore);
+}
+
+const struct mp_envelope *mp_message_envelope(const struct mp_message *message)
+{
+	return &message->parked.envelope;
+}
+
+void mp_claim(struct mp_engine *engine, struct mp_message *message, uint32_t site)
+{
+	unpark(engine, message);
+	message->stage = MP_MESSAGE_CLAIMED;
+	message->claim_site = site;
+	mp_chain_append(&engine->claimed, &message->parked.queue);
+	emit_claimed(engine, message);
+}
+
+void mp_receive_claimed(struct mp_engine *engine, struct mp_op *op, struct mp_message *message)
+{
+	begin_for(engine, op, &message->parked.envelope, MP_OP_CLAIMED);
+	emit_posted(engine, op);
+	match_parked(engine, op, message);
+}
+
+static void drop(struct mp_engine *engine, struct mp_message *message, enum mp_outcome outcome)
+{
+	unpark(engine, message);
+	MP_EMIT(engine->config.sink, message_dropped, .peer = message->peer->number,
+	        .message = message->parked.envelope.number, .outcome = outcome);
+	mp_message_take(engine, message, NULL, outcome == MP_CANCELLED ? MP_FRAME_CANCELLED : 0);
+}
+
+void mp_discard(struct mp_engine *engine, struct mp_message *message)
+{
+	drop(engine, message, MP_OK);
+}
+
+void mp_receive_take_cancel(struct mp_engine *engine, struct mp_peer *peer, uint64_t number)
+{
+	struct mp_message *message = mp_message_find(peer, number);
+	if (message && message->stage == MP_MESSAGE_PARKED)
+		drop(engine, message, MP_CANCELLED);
+}
+
+void mp_receive_abandon(struct mp_engine *engine, struct mp_peer *peer)
+{
+	mp_message_abandon(engine, peer);
+	for (unsigned plane = 0; plane < MP_PLANES && mp_peer_has_failed(peer); plane++) {
+		MP_CHAIN_EACH (link, &engine->matchers[plane].posted) {
+			struct mp_op *op = MP_CONTAINER(link, struct mp_op, queue);
+			if (op->pattern.peer == peer->number)
+				mp_receive_withdraw(engine, op, MP_PEER_LOST);
+		}
+	}
+}
+
+void mp_receive_restate(struct mp_engine *engine)
+{
+	MP_CHAIN_EACH (link, &engine->receiving) {
+		const struct mp_message *message = MP_CONTAINER(link, struct mp_message, parked.queue);
+		if (!message->op)
+			continue;
+		emit_posted(engine, message->op);
+		emit_matched(engine, message->op, 0);
+		MP_EMIT(engine->config.sink, transfer_progress, .op = message->op->id, .moved = message->arrived);
+	}
+	MP_CHAIN_EACH (link, &engine->claimed) {
+		const struct mp_message *message = MP_CONTAINER(link, struct mp_message, parked.queue);
+		emit_parked(engine, &message->parked.envelope);
+		emit_claimed(engine, message);
+	}
+	for (unsigned plane = 0; plane < MP_PLANES; plane++) {
+		MP_CHAIN_EACH (link, &engine->matchers[plane].posted)
+			emit_posted(engine, MP_CONTAINER(link, struct mp_op, queue));
+		MP_CHAIN_EACH (link, &engine->matchers[plane].unexpected)
+			emit_parked(engine, &MP_CONTAINER(link, struct mp_parked, queue)->envelope);
+	}
+}
