@@ -4,3 +4,7 @@ ENGINE_SOURCES := $(shell find engine -name '*.c')
 $(BUILD)/objects/%/engine.a: $(addprefix $(BUILD)/objects/%/,$(ENGINE_SOURCES:.c=.o))
 	@rm -f $@
 	@$(AR) qcs $@ $^
+
+# Loops marked `omp simd` are vectorised without OpenMP's run time. Fused arithmetic would round differently from
+# one processor to another.
+FLAGS/engine/layout := -fopenmp-simd -ffp-contract=off -fno-strict-aliasing

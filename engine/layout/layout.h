@@ -28,7 +28,7 @@ struct mp_layout {
 	struct mp_layout_run *runs;
 };
 
-// Each returns one reference.
+// Each returns one reference. The second returns null if a size or a place is far beyond any address.
 const struct mp_layout *mp_layout_of_bytes(size_t size);
 const struct mp_layout *mp_layout_create(const struct mp_layout_part *parts, size_t count, ptrdiff_t extent);
 
@@ -48,8 +48,7 @@ void mp_buffer_bounds(const struct mp_buffer *buffer, ptrdiff_t *low, ptrdiff_t 
 // Copies the packed bytes that both buffers have.
 void mp_buffer_copy(const struct mp_buffer *to, const struct mp_buffer *from);
 
-// A layout as numbers, for another process.
-size_t mp_layout_encoded_size(const struct mp_layout *layout);
-void mp_layout_encode(const struct mp_layout *layout, void *encoded);
+// Writes a layout as numbers for another process, unless `encoded` is null. Returns their size.
+size_t mp_layout_encode(const struct mp_layout *layout, void *encoded);
 // Returns one reference, or null if these bytes are not a layout.
 const struct mp_layout *mp_layout_decode(const void *encoded, size_t size);

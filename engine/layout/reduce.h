@@ -37,6 +37,6 @@ enum mp_scalar {
 // result[i] = left[i] op right[i]. The result may be either operand, but may not otherwise overlap one.
 typedef void mp_kernel(void *result, const void *left, const void *right, size_t count);
 
-// Null if the operator does not apply to the scalar.
+// Null if the operator does not apply to the scalar, as none does to MP_SCALARS.
 mp_kernel *mp_kernel_for(enum mp_operator operation, enum mp_scalar scalar);
 size_t mp_scalar_size(enum mp_scalar scalar);
