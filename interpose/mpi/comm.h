@@ -3,7 +3,7 @@
 
 #include <uthash.h>
 
-#include "engine/chain.h"
+#include "engine/collective/team.h"
 #include "interpose/mpi/abi.h"
 #include "interpose/mpi/group.h"
 
@@ -16,15 +16,14 @@ struct mp_comm {
 	struct mp_group peers; // whom its ranks address: the remote group, or else the members again
 	unsigned references;
 
-	// The collectives' own. `forget_collectives`, if set, is called just before the shadow is freed.
-	struct mp_comm_collectives *collectives;
-	void (*forget_collectives)(struct mp_comm *comm);
+	struct mp_team team;
+	void *neighbors; // the collectives' own; freed with free()
 
 	uint64_t parent, children;
 	uint32_t site;
 	bool is_being_duplicated;
-	MPI_Errhandler last_handler; // for errors that come after the handle was freed
-	struct mp_bsend_space *bsend_space;
+	bool returned_errors; // when the handle was freed
+	struct mp_pairing *pairings;
 	char *name;
 	struct mp_chain all;
 	UT_hash_handle hh;
@@ -32,6 +31,21 @@ struct mp_comm {
 
 enum { MP_COMM_CACHE_SIZE = 16 };
 extern struct mp_comm *mp_comm_cache[MP_COMM_CACHE_SIZE];
+
+// These return a shadow with one reference, which is the handle's if there is a handle. `seed` must be alike on all
+// members, and never used again for the same members. Adopting fails if a member is from another job.
+struct mp_comm *mp_comm_adopt(MPI_Comm handle, uint64_t parent, uint64_t seed, uint32_t site);
+struct mp_comm *mp_comm_duplicate(const struct mp_comm *parent, MPI_Comm handle, uint64_t seed, uint32_t site);
+// A seed for the next communicator that all the members create from this one.
+uint64_t mp_comm_next_seed(struct mp_comm *parent);
+// Drops the handle and its reference.
+void mp_comm_forget(struct mp_comm *comm);
+void mp_comm_set_name(struct mp_comm *comm, const char *name);
+// Emit the communicators' part of a state.
+void mp_comms_restate_definitions(void);
+void mp_comms_restate_collectives(void);
+// Forgets every handle, once the engine is gone.
+void mp_comms_close(void);
 
 struct mp_comm *mp_comm_find_slowly(MPI_Comm handle);
 void mp_comm_destroy(struct mp_comm *comm);

@@ -1,6 +1,7 @@
 // The back end's state. All of it is guarded by the runtime's lock.
 #pragma once
 
+#include "interpose/mpi/abi.h"
 #include "interpose/runtime/wait.h"
 
 struct mp_mpi {
@@ -9,6 +10,12 @@ struct mp_mpi {
 	bool is_open;
 	uint32_t rank, size;
 	int tag_limit;
+
+	// Host objects of our own.
+	MPI_Comm world; // on which the host's progress is driven
+	MPI_Group world_group;
+	MPI_Comm quiet_self; // returns its errors
+	bool has_world_model; // MPI_COMM_WORLD and MPI_COMM_SELF are valid
 };
 
 extern struct mp_mpi mp_mpi;
