@@ -16,5 +16,11 @@ struct mp_team {
 	struct mp_team_cache *cache;
 };
 
+// The context that names the team in the trace.
+static inline uint64_t mp_team_context(const struct mp_team *team)
+{
+	return team->context & ~(uint64_t)MP_PLANE_MASK;
+}
+
 // Call once none of its collectives exists any more.
 void mp_team_close(struct mp_team *team);
