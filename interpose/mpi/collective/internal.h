@@ -5,6 +5,8 @@
 #include "engine/collective/collective.h"
 #include "interpose/runtime/runtime.h"
 
+void mp_wait_for_collective(struct mp_runtime *runtime, const struct mp_collective *collective,
+                            const struct mp_caller *caller);
 enum mp_outcome mp_run_collective(struct mp_runtime *runtime, struct mp_team *team,
                                   const struct mp_collective_call *call, const struct mp_caller *caller);
 

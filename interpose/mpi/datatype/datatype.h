@@ -1,16 +1,16 @@
 // Shadows of the host's datatypes, made at first use. Everything here needs the lock.
 #pragma once
 
-#include <mpi.h>
-
 #include "engine/layout/layout.h"
 #include "engine/layout/reduce.h"
+#include "interpose/mpi/abi.h"
 
 struct mp_type {
 	const struct mp_layout *layout;
 	uint32_t id; // for the trace
 	unsigned references;
-	enum mp_scalar scalar; // of all its basic elements, or MP_SCALARS
+	enum mp_scalar scalar;    // of all its basic elements, or MP_SCALARS
+	uint32_t valid_operators; // a bit for each that the host has accepted for it
 };
 
 enum { MP_TYPE_CACHE_BITS = 8 };
@@ -76,5 +76,7 @@ static inline int mp_describe_buffer(const void *address, MPI_Count count, MPI_D
 
 // Emits type_defined for every live type, within a state.
 void mp_types_restate(void);
-// Forgets every type and operation. Call at the end, while the host is still up.
+// Drops the shadow of a handle that is being freed.
+void mp_type_forget(MPI_Datatype handle);
+// Forgets every type. Call at the end, while the host is still up.
 void mp_types_close(void);
