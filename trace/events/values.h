@@ -78,6 +78,32 @@ MP_DECLARE_ENUM(operator);
 // As the root of a collective between two groups: this process, or another of its own group.
 enum { MP_ROOT_HERE = INT32_MAX, MP_ROOT_BESIDE = INT32_MAX - 1 };
 
+// clang-format off
+// A flush touches no memory: it is answered once all that came before it has been done.
+#define MP_VALUES_remote_action(X)                                                                                     \
+	X(MP_REMOTE_READ, "read") X(MP_REMOTE_WRITE, "write") X(MP_REMOTE_ATOMIC, "atomic") X(MP_REMOTE_FLUSH, "flush")
+
+#define MP_VALUES_refusal(X)                                                                                           \
+	X(MP_NOT_REFUSED, "none") X(MP_REFUSED_KEY, "key") X(MP_REFUSED_RANGE, "range")                                \
+	X(MP_REFUSED_RIGHTS, "permission") X(MP_REFUSED_MALFORMED, "malformed")
+
+#define MP_VALUES_endpoint_type(X)                                                                                     \
+	X(MP_ENDPOINT_RDM, "FI_EP_RDM") X(MP_ENDPOINT_MSG, "FI_EP_MSG") X(MP_ENDPOINT_DGRAM, "FI_EP_DGRAM")
+
+// Why a libfabric call returned -FI_EAGAIN.
+#define MP_VALUES_shortage(X)                                                                                          \
+	X(MP_SHORT_OF_NOTHING, "none") X(MP_SHORT_OF_TRANSMITS, "transmit_queue")                                      \
+	X(MP_SHORT_OF_RECEIVES, "receive_queue") X(MP_SHORT_OF_CREDIT, "credit") X(MP_SHORT_OF_ADDRESS, "address")     \
+	X(MP_SHORT_OF_FENCE, "fence")
+// clang-format on
+MP_DECLARE_ENUM(remote_action);
+MP_DECLARE_ENUM(refusal);
+MP_DECLARE_ENUM(endpoint_type);
+MP_DECLARE_ENUM(shortage);
+
+// An endpoint's number is this part of an origin.
+enum { MP_ENDPOINT_BITS = 24, MP_ENDPOINT_MASK = (1 << MP_ENDPOINT_BITS) - 1 };
+
 // The `flags` field of operations.
 enum {
 	MP_OP_BLOCKING = 1 << 0,    // the call returns when the operation completes; no wait_returned follows
