@@ -1,0 +1,87 @@
+#include "tests/collective/job.h"
+
+#include "engine/memory.h"
+#include "engine/rails/self.h"
+#include "engine/rails/shm.h"
+#include "tests/support/check.h"
+
+static void locate(void *owner, uint32_t rank, struct mp_address *address)
+{
+	const struct job *job = owner;
+
+	*address = job->members[rank].address;
+	address->node = 1 + rank / job->ranks_per_node;
+}
+
+static uint32_t peer_of(const struct mp_team *team, bool is_remote, uint32_t rank)
+{
+	const struct member *member = MP_CONTAINER(team, struct member, team);
+	uint32_t split = member->job->groups.split;
+
+	return (member->address.identity.rank >= split) != is_remote ? split + rank : rank;
+}
+
+static bool reaches_every_node(struct mp_rail *rail, const struct mp_address *peer)
+{
+	return rail && peer;
+}
+
+static struct mp_rail *open_rail(struct mp_identity identity)
+{
+	static struct mp_rail_ops ops;
+	struct mp_rail *rail = mp_shm_rail_create(identity, 1);
+
+	CHECK(rail);
+	ops = *rail->ops;
+	ops.reaches = reaches_every_node;
+	rail->ops = &ops;
+	return rail;
+}
+
+struct job *open_job(struct groups groups, uint32_t ranks_per_node, struct mp_engine_config settings)
+{
+	struct job *job = mp_allocate_zeroed(1, sizeof *job);
+
+	job->groups = groups;
+	job->ranks_per_node = ranks_per_node;
+	settings.job_size = groups.size;
+	settings.locate = locate;
+	settings.owner = job;
+	for (uint32_t rank = 0; rank < groups.size; rank++) {
+		struct member *member = &job->members[rank];
+		uint32_t size = rank < groups.split ? groups.split : groups.size - groups.split;
+
+		settings.identity = (struct mp_identity){1, rank};
+		member->job = job;
+		member->engine = mp_engine_create(&settings);
+		mp_engine_add_rail(member->engine, mp_self_rail_create(settings.identity, 0));
+		mp_engine_add_rail(member->engine, open_rail(settings.identity));
+		mp_engine_address(member->engine, &member->address);
+		member->team = (struct mp_team){member->engine,
+		                                .context = 8,
+		                                .size = size,
+		                                .peer = peer_of,
+		                                .rank = rank < groups.split ? rank : rank - groups.split,
+		                                .remote_size = groups.size - size};
+	}
+	return job;
+}
+
+bool progress_job(struct job *job)
+{
+	bool moved = false;
+
+	for (uint32_t rank = 0; rank < job->groups.size; rank++)
+		moved |= job->members[rank].engine && mp_progress(job->members[rank].engine);
+	return moved;
+}
+
+void close_job(struct job *job)
+{
+	for (uint32_t rank = 0; rank < job->groups.size; rank++) {
+		if (job->members[rank].engine)
+			mp_engine_destroy(job->members[rank].engine);
+		mp_team_close(&job->members[rank].team);
+	}
+	free(job);
+}

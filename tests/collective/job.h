@@ -1,0 +1,25 @@
+// Many ranks in one thread, on real shared memory, that believe themselves to be spread over several nodes.
+#pragma once
+
+#include "tests/collective/trial.h"
+
+enum { RANKS_MAX = 128 };
+
+struct member {
+	struct job *job;
+	struct mp_engine *engine; // null once it has left
+	struct mp_address address;
+	struct mp_team team;
+};
+
+struct job {
+	struct groups groups;
+	uint32_t ranks_per_node;
+	struct member members[RANKS_MAX];
+};
+
+// `settings` gives the engines' limits and strictness.
+struct job *open_job(struct groups groups, uint32_t ranks_per_node, struct mp_engine_config settings);
+// Progresses every rank once. Returns whether anything moved.
+bool progress_job(struct job *job);
+void close_job(struct job *job);
