@@ -3,13 +3,20 @@
 
 #include <mpi.h>
 
+#ifdef OPEN_MPI
 // Open MPI 4 and 5 share one back end, which is built with the headers of either.
-#if defined(OPEN_MPI) && MPI_VERSION < 4 && OMPI_MAJOR_VERSION < 5
+#if OMPI_MAJOR_VERSION < 5
 typedef struct ompi_instance_t *MPI_Session;
 extern struct ompi_predefined_errhandler_t ompi_mpi_errors_abort;
 #define MPI_ERRORS_ABORT ((MPI_Errhandler)(void *)&ompi_mpi_errors_abort)
+int PMPI_Session_init(MPI_Info info, MPI_Errhandler handler, MPI_Session *session);
+int PMPI_Session_finalize(MPI_Session *session);
+int PMPI_Group_from_session_pset(MPI_Session session, const char *name, MPI_Group *group);
+int PMPI_Comm_create_from_group(MPI_Group group, const char *tag, MPI_Info info, MPI_Errhandler handler,
+                                MPI_Comm *comm);
 #endif
-
-#ifdef OPEN_MPI
 #pragma weak ompi_mpi_errors_abort
 #endif
+
+// Hosts before MPI 4 lack it.
+#pragma weak PMPI_Group_from_session_pset

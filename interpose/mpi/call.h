@@ -34,15 +34,19 @@ static inline bool mp_call_begin(void)
 	return true;
 }
 
+// Drops the lock. A null communicator is noted as a failure, which MP_FORWARD then raises.
+void mp_call_leave_to_host(struct mp_call *call, MPI_Comm handle);
+
 // Takes the lock and sets `call->comm`, unless the call is the host's business.
 static inline bool mp_call_begin_on(struct mp_call *call, MPI_Comm handle)
 {
 	if (!mp_call_begin())
 		return false;
 	call->comm = mp_comm_find(handle);
-	if (!call->comm)
-		mp_leave(&mp_mpi.runtime);
-	return call->comm;
+	if (call->comm)
+		return true;
+	mp_call_leave_to_host(call, handle);
+	return false;
 }
 
 static inline uint32_t mp_call_site(struct mp_call *call)
@@ -66,6 +70,8 @@ static inline bool mp_check_pointer(struct mp_call *call, const void *pointer, c
 	return pointer || mp_refuse(call, MPI_ERR_ARG, "%s is a null pointer", name);
 }
 
+// Whether the communicator's error handler lets the program go on.
+bool mp_errors_return(MPI_Comm comm);
 // Call without the lock. Traces the failure, calls the error handler and returns the error code.
 int mp_call_raise(struct mp_call *call);
 
@@ -81,19 +87,20 @@ void mp_host_begin(struct mp_call *call);
 int mp_host_end(int result);
 // The same for a call that communicates, which is counted as forwarded.
 void mp_forward_begin(struct mp_call *call);
-// Raises MPI_ERR_UNSUPPORTED_OPERATION for a function that the host lacks.
-int mp_call_unsupported(struct mp_call *call);
+// Raises the noted failure, or else MPI_ERR_UNSUPPORTED_OPERATION for a function that the host lacks.
+int mp_call_decline(struct mp_call *call);
 
 // These make the entry's own call in the host, without the lock, and give its result.
 #define MP_IN_HOST(call, name, ...) MP_BRACKETED(mp_host_begin, call, name, __VA_ARGS__)
 #define MP_FORWARD(call, name, ...) MP_BRACKETED(mp_forward_begin, call, name, __VA_ARGS__)
 #define MP_BRACKETED(begin, call, name, ...)                                                                           \
-	(MP_HOST_LIKE_ENTRY(name) ? (begin(call), mp_host_end(MP_HOST_LIKE_ENTRY(name)(__VA_ARGS__)))                  \
-	                          : mp_call_unsupported(call))
+	(MP_HOST_LIKE_ENTRY(name) && !(call)->failure ? (begin(call), mp_host_end(MP_HOST_LIKE_ENTRY(name)(__VA_ARGS__)))                  \
+	                          : mp_call_decline(call))
 // Where the host lacks a large-count form, its plain form serves if the counts fit.
-#define MP_FORWARD_NARROWING(call, name, plain, fits, ...)                                                             \
-	(!MP_HOST_LIKE_ENTRY(name) && (fits) ? MP_FORWARD(call, plain, __VA_ARGS__)                                    \
-	                                     : MP_FORWARD(call, name, __VA_ARGS__))
+#define MP_FORWARD_NARROWING(...) MP_NARROWING(MP_FORWARD, __VA_ARGS__)
+#define MP_IN_HOST_NARROWING(...) MP_NARROWING(MP_IN_HOST, __VA_ARGS__)
+#define MP_NARROWING(MAKE, call, name, plain, fits, ...) \
+	(!MP_HOST_LIKE_ENTRY(name) && (fits) ? MAKE(call, plain, __VA_ARGS__) : MAKE(call, name, __VA_ARGS__))
 
 static inline bool mp_fits_int(MPI_Count count)
 {

@@ -24,6 +24,9 @@ extern void (*mp_host_functions[MP_ENTRY_COUNT])(void);
 	__attribute__((visibility("default"))) type mp_MPI_##name(__VA_ARGS__);                                        \
 	type mp_MPI_##name(__VA_ARGS__)
 
+// Strips the parentheses from a list of parameters or arguments: MP_UNWRAP list.
+#define MP_UNWRAP(...) __VA_ARGS__
+
 // Expands DEFINE(name, plain name, count type, displacement type, ...) for a function and for its large-count form.
 #define MP_BOTH_FORMS(DEFINE, name, ...)                                                                               \
 	DEFINE(name, name, int, int, ##__VA_ARGS__)                                                                    \

@@ -16,7 +16,7 @@ struct mp_group {
 	struct mp_run *runs;
 };
 
-// Fails if a member is not in `world`.
+// Fails if a member is not in `world`. Free the group either way.
 bool mp_group_from_host(struct mp_group *group, MPI_Group host, MPI_Group world);
 void mp_group_copy(struct mp_group *copy, const struct mp_group *group);
 void mp_group_free(struct mp_group *group);

@@ -18,8 +18,6 @@ struct mp_request_kind {
 	void (*finish)(struct mp_request *request, struct mp_call *call);
 	// Without it, MPI_Cancel is refused.
 	void (*cancel)(struct mp_request *request);
-	// Adds the unfinished operations that it stands for, if those are not just `op`.
-	void (*list_ops)(const struct mp_request *request, struct mp_op_ids *ids);
 	// Frees `state`, once the request is neither running nor held by the program. May run on the monitor thread,
 	// so it must not call the host.
 	void (*release)(struct mp_request *request);
@@ -33,6 +31,7 @@ struct mp_request {
 #endif
 	int32_t number; // its handle in Fortran
 	bool is_persistent, is_active, is_freed;
+	bool is_reported; // the program has learned that it is over
 	const struct mp_request_kind *kind; // null while it is spare
 	struct mp_comm *comm;
 	void *state; // the kind's own
@@ -40,7 +39,9 @@ struct mp_request {
 	struct mp_op op;
 
 	// For sends and receives.
-	struct mp_datatype *datatype;
+	struct mp_request *partner; // the send of a send-receive
+	struct mp_type *type;
+	struct mp_chain unsent; // among the copies of buffered sends
 	uint64_t checksum;
 	uint16_t flags;
 	bool has_checksum;
@@ -51,6 +52,8 @@ struct mp_request {
 // An active request that is not over, which holds a reference to the communicator.
 struct mp_request *mp_request_create(const struct mp_request_kind *kind, struct mp_comm *comm);
 void mp_request_destroy(struct mp_request *request);
+// The program gives it up: it is destroyed once it is over.
+void mp_request_abandon(struct mp_request *request);
 // Destroys the request if the program has freed it.
 void mp_request_complete(struct mp_request *request, enum mp_outcome outcome);
 
@@ -65,3 +68,43 @@ static inline MPI_Request mp_request_handle(struct mp_request *request)
 	return (MPI_Request)(intptr_t)request->number;
 #endif
 }
+
+// Every request that was ever made, by number.
+extern struct mp_request_table {
+	struct mp_request **requests;
+	uint32_t count;
+} mp_request_table;
+
+static inline struct mp_request *mp_request_by_number(intptr_t number)
+{
+	uintptr_t index = (uintptr_t)number - MP_FIRST_REQUEST_NUMBER;
+	return index < mp_request_table.count ? mp_request_table.requests[index] : NULL;
+}
+
+// Null if the handle is the host's. The request may be spare.
+static inline struct mp_request *mp_request_find(MPI_Request handle)
+{
+#ifdef OPEN_MPI
+	// The host's own requests have their Fortran handle in the same place.
+	struct mp_request *request = (struct mp_request *)handle;
+	return request && mp_request_by_number(request->number) == request ? request : NULL;
+#else
+	return mp_request_by_number((intptr_t)handle);
+#endif
+}
+
+// Takes the lock and sets `call->comm`, unless the request is the host's.
+struct mp_request *mp_call_begin_on_request(struct mp_call *call, const MPI_Request *handle);
+
+// Refuses a handle of ours that the program no longer holds.
+static inline bool mp_check_request(struct mp_call *call, const struct mp_request *request)
+{
+	return (request->kind && !request->is_freed) ||
+	       mp_refuse(call, MPI_ERR_REQUEST, "the request was already completed or freed");
+}
+
+static inline bool mp_request_is_over(const struct mp_request *request)
+{
+	return request->op.is_over && (!request->partner || request->partner->op.is_over);
+}
+

@@ -1,0 +1,91 @@
+#include "interpose/mpi/host.h"
+
+#include <dlfcn.h>
+
+#include "interpose/front/mpi_binding.h"
+#include "interpose/mpi/call.h"
+
+void (*mp_host_functions[MP_ENTRY_COUNT])(void);
+
+static const char *const host_names[MP_ENTRY_COUNT] = {
+#define MP_LISTED(name) "PMPI_" #name,
+#include "interpose/mpi/entries.def"
+#undef MP_LISTED
+};
+
+static struct mp_mpi_binding front;
+static atomic_uint_fast64_t forwarded_counts[MP_ENTRY_COUNT];
+// The depth of the thread's outermost forwarded call, or 0.
+static _Thread_local unsigned forwarded_depth;
+
+void mp_mpi_bind(const struct mp_mpi_binding *binding)
+{
+	front = *binding;
+	for (int entry = 0; entry < MP_ENTRY_COUNT; entry++)
+		mp_host_functions[entry] = dlsym(front.host, host_names[entry]);
+}
+
+bool mp_host_has(const char *symbol)
+{
+	return dlsym(front.host, symbol);
+}
+
+void mp_host_enter(void)
+{
+	++*front.host_depth();
+}
+
+int mp_host_leave(int result)
+{
+	if ((*front.host_depth())-- == forwarded_depth)
+		forwarded_depth = 0;
+	return result;
+}
+
+bool mp_is_inside_host(void)
+{
+	return *front.host_depth();
+}
+
+bool mp_is_inside_forwarded_call(void)
+{
+	return forwarded_depth;
+}
+
+// The host's calls to itself are part of the program's call, in the trace as in the counts.
+static bool is_traced(void)
+{
+	return mp_mpi.is_open && (!forwarded_depth || forwarded_depth == *front.host_depth());
+}
+
+void mp_host_begin(struct mp_call *call)
+{
+	mp_host_enter();
+	if (is_traced())
+		mp_host_call_begin(&mp_mpi.runtime, &call->caller);
+}
+
+int mp_host_end(int result)
+{
+	if (is_traced())
+		mp_host_call_end(&mp_mpi.runtime);
+	return mp_host_leave(result);
+}
+
+void mp_forward_begin(struct mp_call *call)
+{
+	if (!forwarded_depth) {
+		forwarded_depth = *front.host_depth() + 1;
+		atomic_fetch_add_explicit(&forwarded_counts[call->entry], 1, memory_order_relaxed);
+	}
+	mp_host_begin(call);
+}
+
+void mp_forwarded_restate(void)
+{
+	for (int entry = 0; entry < MP_ENTRY_COUNT; entry++) {
+		uint64_t count = atomic_load_explicit(&forwarded_counts[entry], memory_order_relaxed);
+		if (count)
+			MP_EMIT(mp_mpi.runtime.sink, calls_forwarded, .call = host_names[entry] + 1, .count = count);
+	}
+}

@@ -1,0 +1,17 @@
+// Calls into the host library, and the count of those that carry the program's traffic.
+#pragma once
+
+#include "interpose/mpi/entry.h"
+#include "trace/tracer.h"
+
+bool mp_host_has(const char *symbol);
+
+// Bracket a host call that may call back into us or into libfabric, when the trace is to show no wait.
+void mp_host_enter(void);
+int mp_host_leave(int result);
+bool mp_is_inside_host(void);
+// Whether the caller is the host, on behalf of a forwarded call. What it creates there stays its own.
+bool mp_is_inside_forwarded_call(void);
+
+// Emits calls_forwarded, within a state.
+void mp_forwarded_restate(void);

@@ -1,0 +1,182 @@
+#include "interpose/mpi/job.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "interpose/mpi/datatype/datatype.h"
+#include "interpose/mpi/host.h"
+
+enum { EXIT_MISUSE = 125, DEFAULT_STARTUP_SECONDS = 30, LIBRARY_VERSION_MAX = 8192, LIBRARY_NAME_MAX = 80 };
+enum { YIELDS_BEFORE_SLEEPING = 1000, SLEEP_MICROSECONDS = 200 };
+
+struct mp_mpi mp_mpi;
+
+// The hosts' own waits spin, which costs milliseconds a step when ranks share a core. A limit of 0 is none.
+static bool await_host(MPI_Request *request, double limit_seconds)
+{
+	double start = PMPI_Wtime();
+	for (unsigned tries = 0;; tries++) {
+		int is_over;
+		MP_HOST(Test)(request, &is_over, MPI_STATUS_IGNORE);
+		if (is_over)
+			return true;
+		if (limit_seconds > 0 && PMPI_Wtime() - start > limit_seconds)
+			return false;
+		if (tries < YIELDS_BEFORE_SLEEPING)
+			sched_yield();
+		else
+			usleep(SLEEP_MICROSECONDS);
+	}
+}
+
+static double startup_seconds(MPI_Comm world)
+{
+	const char *text = getenv("MATCHPOINT_STARTUP_TIMEOUT");
+	if (!text || !*text)
+		return DEFAULT_STARTUP_SECONDS;
+	char *end;
+	double seconds = strtod(text, &end);
+	if (*end || !(seconds >= 0)) {
+		fprintf(stderr, "matchpoint: MATCHPOINT_STARTUP_TIMEOUT must be a number of seconds, not '%s'\n", text);
+		MP_HOST(Abort)(world, EXIT_MISUSE);
+	}
+	return seconds;
+}
+
+// Ranks leave MPI_Init together, and a nonblocking collective matches none of a program's blocking ones.
+void mp_job_check_all_preloaded(MPI_Comm world)
+{
+	double seconds = startup_seconds(world);
+	MPI_Request request;
+	MP_HOST(Ibarrier)(world, &request);
+	if (await_host(&request, seconds))
+		return;
+	int rank;
+	PMPI_Comm_rank(world, &rank);
+	fprintf(stderr,
+	        "matchpoint: rank %d waited %g s after MPI_Init, and some rank is not running under matchpoint. Preload "
+	        "libmatchpoint.so in every rank on every host, or raise MATCHPOINT_STARTUP_TIMEOUT.\n",
+	        rank, seconds);
+	MP_HOST(Abort)(world, EXIT_MISUSE);
+}
+
+static void allgather(const void *mine, void *all, size_t size)
+{
+	MPI_Request request;
+	MP_HOST(Iallgather)(mine, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, mp_mpi.world, &request);
+	await_host(&request, 0);
+}
+
+// A probe on a communicator of one process does not make MPICH poll its peers.
+static void poll_host(void)
+{
+	int found;
+	mp_host_enter();
+	mp_host_leave(MP_HOST(Iprobe)(MPI_ANY_SOURCE, 0, mp_mpi.world, &found, MPI_STATUS_IGNORE));
+}
+
+static void restate_definitions(void)
+{
+	mp_types_restate();
+	mp_comms_restate_definitions();
+}
+
+static void restate_pending(void)
+{
+	mp_comms_restate_collectives();
+	mp_forwarded_restate();
+}
+
+// The first line or clause of the host's description, with single spaces.
+static void name_library(char name[LIBRARY_NAME_MAX])
+{
+	char version[LIBRARY_VERSION_MAX];
+	int length, used = 0;
+	PMPI_Get_library_version(version, &length);
+	for (const char *next = version; *next && !strchr(",\n", *next) && used < LIBRARY_NAME_MAX - 1; next++) {
+		if (!strchr(" \t", *next))
+			name[used++] = *next;
+		else if (used && name[used - 1] != ' ')
+			name[used++] = ' ';
+	}
+	name[used] = '\0';
+}
+
+void mp_job_open(enum mp_threading threading)
+{
+	int rank, size, *tag_limit, has_limit;
+	char library[LIBRARY_NAME_MAX];
+	PMPI_Comm_rank(mp_mpi.world, &rank);
+	PMPI_Comm_size(mp_mpi.world, &size);
+	PMPI_Comm_group(mp_mpi.world, &mp_mpi.world_group);
+	PMPI_Comm_get_attr(mp_mpi.world, MPI_TAG_UB, &tag_limit, &has_limit);
+	name_library(library);
+	mp_mpi.rank = rank;
+	mp_mpi.size = size;
+	mp_mpi.tag_limit = has_limit ? *tag_limit : INT_MAX;
+	mp_runtime_open(&mp_mpi.runtime, &(struct mp_runtime_setup){.api = MP_API_MPI,
+	                                                            .threading = threading,
+	                                                            .library = library,
+	                                                            .rank = rank,
+	                                                            .size = size,
+	                                                            .hooks = {.allgather = allgather,
+	                                                                      .poll_host = poll_host,
+	                                                                      .restate_definitions = restate_definitions,
+	                                                                      .restate_pending = restate_pending}});
+	mp_mpi.is_open = true;
+}
+
+// A dissemination barrier. It is not one of MPI_COMM_WORLD's collectives, which it would be compared with.
+struct farewell {
+	struct mp_wait wait;
+	uint64_t distance;
+	struct mp_op send, receive;
+	uint32_t site;
+};
+
+static struct mp_op farewell_op(const struct farewell *farewell, uint32_t peer, uint32_t sender)
+{
+	return (struct mp_op){
+	        .pattern = {.context = MP_PLANE_SERVICE, .tag = farewell->distance, .peer = peer, .origin = sender},
+	        .site = farewell->site,
+	        .flags = MP_OP_INTERNAL};
+}
+
+static bool have_all_finished(struct mp_wait *wait)
+{
+	struct farewell *farewell = MP_CONTAINER(wait, struct farewell, wait);
+	uint64_t rank = mp_mpi.rank, size = mp_mpi.size;
+	while (farewell->send.is_over && farewell->receive.is_over) {
+		if (farewell->distance >= size)
+			return true;
+		uint32_t behind = (rank + size - farewell->distance) % size;
+		farewell->receive = farewell_op(farewell, behind, behind);
+		farewell->send = farewell_op(farewell, (rank + farewell->distance) % size, rank);
+		farewell->distance *= 2;
+		mp_receive(mp_mpi.runtime.engine, &farewell->receive);
+		mp_send(mp_mpi.runtime.engine, &farewell->send);
+	}
+	return false;
+}
+
+// A rank stays until all have finished, because a peer may yet receive what it sent from a buffer or a freed request.
+void mp_job_close(struct mp_call *call)
+{
+	mp_enter(&mp_mpi.runtime);
+	struct farewell farewell = {.wait = {.mode = MP_WAIT_FINISH, .caller = &call->caller, .is_over = have_all_finished},
+	                            .distance = 1,
+	                            .send.is_over = true,
+	                            .receive.is_over = true,
+	                            .site = mp_call_site(call)};
+	mp_wait(&mp_mpi.runtime, &farewell.wait);
+	mp_leave(&mp_mpi.runtime);
+
+	mp_mpi.is_open = false;
+	mp_runtime_close(&mp_mpi.runtime, farewell.site);
+	mp_mpi.runtime = (struct mp_runtime){0};
+	mp_comms_close();
+	mp_types_close();
+	PMPI_Group_free(&mp_mpi.world_group);
+}

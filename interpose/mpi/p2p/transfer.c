@@ -1,0 +1,133 @@
+#include "interpose/mpi/p2p/transfer.h"
+
+#include "engine/memory.h"
+#include "interpose/mpi/p2p/checksum.h"
+
+// Larger send buffers are checked only under --check-buffers.
+enum { ALWAYS_CHECKED_SIZE = 4096 };
+
+bool mp_refuse_rank(struct mp_call *call, enum mp_direction direction, int rank)
+{
+	if (rank == MPI_ANY_SOURCE)
+		return mp_refuse(call, MPI_ERR_RANK, "the destination is %d, which is MPI_ANY_SOURCE", rank);
+	return mp_refuse(call, MPI_ERR_RANK, "the %s is %d, but the %s has ranks 0 to %u",
+	                 direction == MP_SENDS ? "destination" : "source", rank,
+	                 call->comm->is_inter ? "remote group" : "communicator", call->comm->peers.size - 1);
+}
+
+bool mp_refuse_tag(struct mp_call *call, int tag)
+{
+	return mp_refuse(call, MPI_ERR_TAG, "the tag is %d%s, but tags run from 0 to %d", tag,
+	                 tag == MPI_ANY_TAG ? " (MPI_ANY_TAG)" : "", mp_mpi.tag_limit);
+}
+
+bool mp_refuse_data(struct mp_call *call, int error_class, MPI_Count count)
+{
+	if (error_class == MPI_ERR_COUNT)
+		return mp_refuse(call, error_class, "the count is %lld", (long long)count);
+	if (error_class == MPI_ERR_BUFFER)
+		return mp_refuse(call, error_class, "the buffer is a null pointer, and the count is %lld", (long long)count);
+	return mp_refuse(call, error_class, "the datatype is null, freed or not committed");
+}
+
+void mp_describe_receive(const struct mp_op *op, MPI_Status *status)
+{
+	const struct mp_envelope *message = &op->message;
+	if (op->pattern.origin == MP_NOBODY)
+		mp_status_set_null_peer(status);
+	else if (op->outcome == MP_CANCELLED || op->outcome == MP_PEER_LOST)
+		mp_status_set_blank(status, op->outcome == MP_CANCELLED);
+	else
+		mp_status_set(status, (int)message->origin, (int)message->tag,
+		              message->size < op->buffer.size ? message->size : op->buffer.size, false);
+}
+
+void mp_transfer_describe(const struct mp_request *request, MPI_Status *status)
+{
+	mp_describe_receive(&request->op, status);
+}
+
+void mp_transfer_cancel(struct mp_request *request)
+{
+	for (; request; request = request->partner)
+		if (!request->op.is_over)
+			mp_cancel(mp_mpi.runtime.engine, &request->op);
+}
+
+void mp_transfer_release(struct mp_request *request)
+{
+	if (request->type)
+		mp_type_release(request->type);
+	if (request->state)
+		free(request->state);
+}
+
+static void start_send(struct mp_request *request, struct mp_call *call)
+{
+	const struct mp_runtime *runtime = &mp_mpi.runtime;
+	struct mp_op *op = &request->op;
+	mp_post(call, MP_SENDS, op, request->flags);
+	request->has_checksum = runtime->sink && op->id && op->buffer.size &&
+	                        (op->buffer.size <= ALWAYS_CHECKED_SIZE || runtime->options.check_buffers);
+	if (request->has_checksum)
+		request->checksum = mp_buffer_checksum(&op->buffer);
+}
+
+static void finish_send(struct mp_request *request, struct mp_call *call)
+{
+	if (request->has_checksum && request->checksum != mp_buffer_checksum(&request->op.buffer))
+		MP_EMIT(mp_mpi.runtime.sink, buffer_modified, .op = request->op.id, .site = mp_call_site(call));
+}
+
+static void start_receive(struct mp_request *request, struct mp_call *call)
+{
+	mp_post(call, MP_RECEIVES, &request->op, request->flags);
+}
+
+const struct mp_request_kind mp_send_kind = {
+        .start = start_send, .finish = finish_send, .cancel = mp_transfer_cancel, .release = mp_transfer_release};
+const struct mp_request_kind mp_receive_kind = {.start = start_receive,
+                                                .describe = mp_transfer_describe,
+                                                .cancel = mp_transfer_cancel,
+                                                .release = mp_transfer_release};
+
+struct mp_request *mp_transfer_create(struct mp_call *call, const struct mp_request_kind *kind,
+                                      enum mp_direction direction, const struct mp_transfer_arguments *arguments,
+                                      uint16_t flags)
+{
+	struct mp_request *request = mp_request_create(kind, call->comm);
+	struct mp_type *type = mp_make_op(call, direction, arguments, &request->op);
+	if (!type) {
+		mp_request_destroy(request);
+		return NULL;
+	}
+	request->type = mp_type_hold(type);
+	request->flags = flags;
+	request->is_persistent = flags & MP_OP_PERSISTENT;
+	request->is_active = !request->is_persistent;
+	return request;
+}
+
+int mp_transfer_hand_out(struct mp_call *call, const struct mp_request_kind *kind, enum mp_direction direction,
+                         const struct mp_transfer_arguments *arguments, uint16_t flags, MPI_Request *handle)
+{
+	struct mp_request *request = NULL;
+	if (mp_check_pointer(call, handle, "the request"))
+		request = mp_transfer_create(call, kind, direction, arguments, flags);
+	if (request && request->is_active)
+		kind->start(request, call);
+	if (request && call->failure)
+		mp_request_destroy(request);
+	else if (request)
+		*handle = mp_request_handle(request);
+	return mp_call_end(call);
+}
+
+void mp_transfer_use_copy(struct mp_request *request)
+{
+	struct mp_buffer *buffer = &request->op.buffer;
+	request->state = mp_allocate(buffer->size);
+	mp_buffer_pack(buffer, 0, buffer->size, request->state);
+	*buffer = (struct mp_buffer){.base = request->state, .size = buffer->size};
+	request->flags |= MP_OP_BUFFERED;
+}

@@ -1,0 +1,96 @@
+#include "interpose/mpi/request.h"
+
+#include "engine/memory.h"
+
+enum { FIRST_BATCH = 64 };
+
+struct mp_request_table mp_request_table;
+static struct mp_request *spares;
+
+// Requests are never freed, so that a stale handle can always be looked at.
+static void add_spares(void)
+{
+	struct mp_request_table *table = &mp_request_table;
+	uint32_t count = table->count ? table->count : FIRST_BATCH;
+	struct mp_request *batch = mp_must(table->count < MP_REQUEST_LIMIT ? calloc(count, sizeof *batch) : NULL);
+	table->requests = mp_reallocate(table->requests, table->count + count, sizeof *table->requests);
+	for (uint32_t i = count; i-- > 0;) {
+#ifdef OPEN_MPI
+		batch[i].host_is_complete = 1;
+#endif
+		batch[i].number = (int32_t)(MP_FIRST_REQUEST_NUMBER + table->count + i);
+		batch[i].next_spare = spares;
+		spares = table->requests[table->count + i] = &batch[i];
+	}
+	table->count += count;
+}
+
+struct mp_request *mp_request_create(const struct mp_request_kind *kind, struct mp_comm *comm)
+{
+	if (!spares)
+		add_spares();
+	struct mp_request *request = spares;
+	spares = request->next_spare;
+	request->kind = kind;
+	request->comm = mp_comm_retain(comm);
+	request->is_active = true;
+	request->is_persistent = request->is_freed = request->is_reported = request->has_checksum = false;
+	request->state = request->partner = NULL;
+	request->type = NULL;
+	request->op.id = 0;
+	request->op.is_over = false;
+	request->op.outcome = MP_OK;
+	return request;
+}
+
+void mp_request_destroy(struct mp_request *request)
+{
+	if (request->partner)
+		mp_request_destroy(request->partner);
+	if (request->kind->release)
+		request->kind->release(request);
+	mp_comm_release(request->comm);
+	request->kind = NULL;
+	request->is_active = false;
+	request->next_spare = spares;
+	spares = request;
+}
+
+static void destroy_when_over(struct mp_op *op)
+{
+	mp_request_destroy(MP_CONTAINER(op, struct mp_request, op));
+}
+
+void mp_request_abandon(struct mp_request *request)
+{
+	if (request->partner)
+		mp_request_abandon(request->partner);
+	request->partner = NULL;
+	request->is_freed = true;
+	if (request->is_active && !request->op.is_over)
+		request->op.on_over = destroy_when_over;
+	else
+		mp_request_destroy(request);
+}
+
+void mp_request_complete(struct mp_request *request, enum mp_outcome outcome)
+{
+	request->op.outcome = outcome;
+	request->op.is_over = true;
+	if (request->is_freed)
+		mp_request_destroy(request);
+}
+
+struct mp_request *mp_call_begin_on_request(struct mp_call *call, const MPI_Request *handle)
+{
+	if (!handle || !mp_call_begin())
+		return NULL;
+	struct mp_request *request = mp_request_find(*handle);
+	call->comm = request && request->kind ? request->comm : NULL;
+	if (request)
+		return request;
+	if (*handle == MPI_REQUEST_NULL)
+		mp_refuse(call, MPI_ERR_REQUEST, "the request is MPI_REQUEST_NULL");
+	mp_leave(&mp_mpi.runtime);
+	return NULL;
+}
