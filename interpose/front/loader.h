@@ -12,7 +12,3 @@ void *mp_front_find_definer(const char *symbol);
 
 // Whether MATCHPOINT_LAYER is `fabric`.
 bool mp_front_is_fabric_layer(void);
-
-// Whether a call on this thread comes from inside a host MPI library, whose own use of libfabric must pass through.
-// Never so on the fabric layer.
-bool mp_front_is_inside_mpi(void);

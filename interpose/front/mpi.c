@@ -25,18 +25,6 @@ static const struct {
 
 static pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static void *host, *back_end;
-static atomic_bool host_is_unknown;
-static _Thread_local unsigned host_depth;
-
-static unsigned *get_host_depth(void)
-{
-	return &host_depth;
-}
-
-bool mp_front_is_inside_mpi(void)
-{
-	return host_depth || host_is_unknown;
-}
 
 static void load_back_end(void)
 {
@@ -50,10 +38,9 @@ static void load_back_end(void)
 		dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
 		back_end = mp_front_load(abis[i].back_end);
 		__typeof__(&mp_mpi_bind) bind = dlsym(back_end, "mp_mpi_bind");
-		bind(&(struct mp_mpi_binding){.host = host, .host_depth = get_host_depth});
+		bind(host);
 		return;
 	}
-	host_is_unknown = true;
 	fprintf(stderr,
 	        "matchpoint: %s has an unknown ABI (not Open MPI's, MPICH's or the standard one), so this program runs "
 	        "untouched and is not recorded\n",

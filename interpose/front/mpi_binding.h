@@ -6,11 +6,5 @@
 #define MP_ENGINE_PREFIX "mp_"
 #define MP_OBSERVER_PREFIX "mp_observed_"
 
-struct mp_mpi_binding {
-	void *host; // for dlsym
-	// The calling thread's count of host calls in progress, which the back end keeps.
-	unsigned *(*host_depth)(void);
-};
-
-// Called once, before any entry.
-__attribute__((visibility("default"))) void mp_mpi_bind(const struct mp_mpi_binding *binding);
+// Called once, before any entry, with a handle for the host library.
+__attribute__((visibility("default"))) void mp_mpi_bind(void *host);

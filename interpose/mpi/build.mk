@@ -15,7 +15,7 @@ define mpi_back_end
 $(call flavour,$1,$$(CFLAGS) $(MPI_CFLAGS/$1))
 PRODUCTS += $(BUILD)/lib/matchpoint/mpi-$1.so
 $(BUILD)/lib/matchpoint/mpi-$1.so: $(call objects,$1,$(MPI_SOURCES)) $(call runtime_objects,plain)
-	$$(call link,-shared -pthread $$(RUNTIME_LIBRARIES))
+	$$(call link,-shared -pthread -lxxhash $$(RUNTIME_LIBRARIES))
 endef
 $(foreach abi,$(MPI_ABIS),$(eval $(call mpi_back_end,$(abi))))
 

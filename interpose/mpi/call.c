@@ -142,7 +142,8 @@ int mp_call_raise(struct mp_call *call)
 	free(call->failure);
 	call->failure = NULL;
 	MPI_Comm handle = failure.comm ? failure.comm->handle : default_comm();
-	bool returns = handle != MPI_COMM_NULL ? mp_errors_return(handle) : failure.comm && failure.comm->returned_errors;
+	bool returns =
+	        handle != MPI_COMM_NULL ? mp_errors_return(handle) : failure.comm && failure.comm->returned_errors;
 
 	mp_enter(&mp_mpi.runtime);
 	trace_failure(call, &failure, returns);

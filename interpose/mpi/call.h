@@ -94,12 +94,13 @@ int mp_call_decline(struct mp_call *call);
 #define MP_IN_HOST(call, name, ...) MP_BRACKETED(mp_host_begin, call, name, __VA_ARGS__)
 #define MP_FORWARD(call, name, ...) MP_BRACKETED(mp_forward_begin, call, name, __VA_ARGS__)
 #define MP_BRACKETED(begin, call, name, ...)                                                                           \
-	(MP_HOST_LIKE_ENTRY(name) && !(call)->failure ? (begin(call), mp_host_end(MP_HOST_LIKE_ENTRY(name)(__VA_ARGS__)))                  \
-	                          : mp_call_decline(call))
+	(MP_HOST_LIKE_ENTRY(name) && !(call)->failure                                                                  \
+	         ? (begin(call), mp_host_end(MP_HOST_LIKE_ENTRY(name)(__VA_ARGS__)))                                   \
+	         : mp_call_decline(call))
 // Where the host lacks a large-count form, its plain form serves if the counts fit.
 #define MP_FORWARD_NARROWING(...) MP_NARROWING(MP_FORWARD, __VA_ARGS__)
 #define MP_IN_HOST_NARROWING(...) MP_NARROWING(MP_IN_HOST, __VA_ARGS__)
-#define MP_NARROWING(MAKE, call, name, plain, fits, ...) \
+#define MP_NARROWING(MAKE, call, name, plain, fits, ...)                                                               \
 	(!MP_HOST_LIKE_ENTRY(name) && (fits) ? MAKE(call, plain, __VA_ARGS__) : MAKE(call, name, __VA_ARGS__))
 
 static inline bool mp_fits_int(MPI_Count count)

@@ -1,5 +1,6 @@
 #include "interpose/mpi/comm.h"
 
+#include "engine/collective/collective.h"
 #include "engine/memory.h"
 #include "engine/random.h"
 #include "interpose/mpi/p2p/partitioned.h"
@@ -58,8 +59,8 @@ static struct mp_comm *create(const struct mp_comm *outline, uint64_t seed)
 	struct mp_comm *comm = mp_allocate(sizeof *comm);
 	*comm = *outline;
 	// A sum, because the two sides of an intercommunicator see its groups in opposite order.
-	comm->context = mp_mix(seed + mp_group_hash(&comm->members) + mp_group_hash(&comm->peers)) &
-	                ~(uint64_t)MP_PLANE_MASK;
+	comm->context =
+	        mp_mix(seed + mp_group_hash(&comm->members) + mp_group_hash(&comm->peers)) & ~(uint64_t)MP_PLANE_MASK;
 	comm->references = 1;
 	comm->team = (struct mp_team){.engine = mp_mpi.runtime.engine,
 	                              .context = comm->context,
@@ -110,8 +111,11 @@ struct mp_comm *mp_comm_adopt(MPI_Comm handle, uint64_t parent, uint64_t seed, u
 
 struct mp_comm *mp_comm_duplicate(const struct mp_comm *parent, MPI_Comm handle, uint64_t seed, uint32_t site)
 {
-	struct mp_comm outline = {
-	        .handle = handle, .rank = parent->rank, .is_inter = parent->is_inter, .parent = parent->context, .site = site};
+	struct mp_comm outline = {.handle = handle,
+	                          .rank = parent->rank,
+	                          .is_inter = parent->is_inter,
+	                          .parent = parent->context,
+	                          .site = site};
 	mp_group_copy(&outline.members, &parent->members);
 	mp_group_copy(&outline.peers, &parent->peers);
 	return create(&outline, seed);
@@ -155,13 +159,13 @@ void mp_comm_set_name(struct mp_comm *comm, const char *name)
 
 void mp_comms_restate_definitions(void)
 {
-	MP_CHAIN_EACH(link, &all)
+	MP_CHAIN_EACH (link, &all)
 		emit_definition(MP_CONTAINER(link, struct mp_comm, all));
 }
 
 void mp_comms_restate_collectives(void)
 {
-	MP_CHAIN_EACH(link, &all)
+	MP_CHAIN_EACH (link, &all)
 		mp_team_restate(&MP_CONTAINER(link, struct mp_comm, all)->team);
 }
 
@@ -170,6 +174,6 @@ void mp_comms_close(void)
 {
 	HASH_CLEAR(hh, by_handle);
 	memset(mp_comm_cache, 0, sizeof mp_comm_cache);
-	MP_CHAIN_EACH(link, &all)
+	MP_CHAIN_EACH (link, &all)
 		mp_chain_remove(link);
 }

@@ -28,7 +28,8 @@ static int shadow_child(struct mp_call *call, int result, const MPI_Comm *child,
 		uint64_t seed;                                                                                         \
 		if (!mp_meet_for_child(&call, parent, &seed))                                                          \
 			return MP_FORWARD(&call, name, parent, MP_UNWRAP arguments);                                   \
-		return shadow_child(&call, MP_IN_HOST(&call, name, parent, MP_UNWRAP arguments), child, seed, is_copy); \
+		return shadow_child(&call, MP_IN_HOST(&call, name, parent, MP_UNWRAP arguments), child, seed,          \
+		                    is_copy);                                                                          \
 	}
 
 // clang-format off

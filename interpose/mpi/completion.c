@@ -274,7 +274,8 @@ static bool survey(struct batch *batch)
 		MPI_Request handle = arguments->handles[i];
 		struct mp_request *request = batch->ours[i] = mp_request_find(handle);
 		if (!handle)
-			return mp_refuse(batch->call, MPI_ERR_REQUEST, "the request is zero, which is not MPI_REQUEST_NULL");
+			return mp_refuse(batch->call, MPI_ERR_REQUEST,
+			                 "the request is zero, which is not MPI_REQUEST_NULL");
 		if (request && !mp_check_request(batch->call, request))
 			return false;
 		batch->active += is_active(request);
@@ -283,10 +284,9 @@ static bool survey(struct batch *batch)
 	batch->host_has_answered = !involves_host;
 	if (!involves_host)
 		return true;
-	if (arguments->patience == MP_PEEK && arguments->quantity != MP_ONE &&
-	    !mp_host_functions[batch->call->entry])
-		return mp_refuse(batch->call, MPI_ERR_UNSUPPORTED_OPERATION, "the MPI library has no %s for its own requests",
-		                 batch->call->caller.call);
+	if (arguments->patience == MP_PEEK && arguments->quantity != MP_ONE && !mp_host_functions[batch->call->entry])
+		return mp_refuse(batch->call, MPI_ERR_UNSUPPORTED_OPERATION,
+		                 "the MPI library has no %s for its own requests", batch->call->caller.call);
 	batch->host_handles = mp_allocate_zeroed(arguments->count, sizeof *batch->host_handles);
 	for (int i = 0; i < arguments->count; i++)
 		batch->host_handles[i] = batch->ours[i] ? MPI_REQUEST_NULL : arguments->handles[i];
@@ -342,7 +342,8 @@ int mp_complete(struct mp_call *call, const struct mp_completion *arguments)
 	                 .list_ops = list_ops},
 	        .arguments = arguments,
 	        .call = call,
-	        .ours = arguments->count <= REQUESTS_ON_STACK ? on_stack : mp_allocate(arguments->count * sizeof *on_stack),
+	        .ours = arguments->count <= REQUESTS_ON_STACK ? on_stack
+	                                                      : mp_allocate(arguments->count * sizeof *on_stack),
 	};
 	if (survey(&batch))
 		complete(&batch);

@@ -5,7 +5,8 @@
 // The host calls these on its own requests from inside a file call or a test, when we are already waiting or polling.
 static bool is_all_the_hosts(const struct mp_completion *arguments)
 {
-	if (arguments->count <= 0 || !arguments->handles || mp_request_find(arguments->handles[0]) || !mp_is_inside_host())
+	if (arguments->count <= 0 || !arguments->handles || mp_request_find(arguments->handles[0]) ||
+	    !mp_is_inside_host())
 		return false;
 	for (int i = 1; i < arguments->count; i++)
 		if (mp_request_find(arguments->handles[i]))

@@ -13,38 +13,38 @@ static const char *const host_names[MP_ENTRY_COUNT] = {
 #undef MP_LISTED
 };
 
-static struct mp_mpi_binding front;
+static void *library;
 static atomic_uint_fast64_t forwarded_counts[MP_ENTRY_COUNT];
-// The depth of the thread's outermost forwarded call, or 0.
-static _Thread_local unsigned forwarded_depth;
+// How many host calls the thread is in, and which of them is the outermost forwarded one, or 0.
+static _Thread_local unsigned depth, forwarded_depth;
 
-void mp_mpi_bind(const struct mp_mpi_binding *binding)
+void mp_mpi_bind(void *host)
 {
-	front = *binding;
+	library = host;
 	for (int entry = 0; entry < MP_ENTRY_COUNT; entry++)
-		mp_host_functions[entry] = dlsym(front.host, host_names[entry]);
+		mp_host_functions[entry] = dlsym(library, host_names[entry]);
 }
 
 bool mp_host_has(const char *symbol)
 {
-	return dlsym(front.host, symbol);
+	return dlsym(library, symbol);
 }
 
 void mp_host_enter(void)
 {
-	++*front.host_depth();
+	++depth;
 }
 
 int mp_host_leave(int result)
 {
-	if ((*front.host_depth())-- == forwarded_depth)
+	if (depth-- == forwarded_depth)
 		forwarded_depth = 0;
 	return result;
 }
 
 bool mp_is_inside_host(void)
 {
-	return *front.host_depth();
+	return depth;
 }
 
 bool mp_is_inside_forwarded_call(void)
@@ -55,7 +55,7 @@ bool mp_is_inside_forwarded_call(void)
 // The host's calls to itself are part of the program's call, in the trace as in the counts.
 static bool is_traced(void)
 {
-	return mp_mpi.is_open && (!forwarded_depth || forwarded_depth == *front.host_depth());
+	return mp_mpi.is_open && (!forwarded_depth || forwarded_depth == depth);
 }
 
 void mp_host_begin(struct mp_call *call)
@@ -75,7 +75,7 @@ int mp_host_end(int result)
 void mp_forward_begin(struct mp_call *call)
 {
 	if (!forwarded_depth) {
-		forwarded_depth = *front.host_depth() + 1;
+		forwarded_depth = depth + 1;
 		atomic_fetch_add_explicit(&forwarded_counts[call->entry], 1, memory_order_relaxed);
 	}
 	mp_host_begin(call);

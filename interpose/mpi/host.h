@@ -6,7 +6,7 @@
 
 bool mp_host_has(const char *symbol);
 
-// Bracket a host call that may call back into us or into libfabric, when the trace is to show no wait.
+// Bracket a host call that may call back into us, when the trace is to show no wait.
 void mp_host_enter(void);
 int mp_host_leave(int result);
 bool mp_is_inside_host(void);

@@ -56,7 +56,8 @@ void mp_job_check_all_preloaded(MPI_Comm world)
 	int rank;
 	PMPI_Comm_rank(world, &rank);
 	fprintf(stderr,
-	        "matchpoint: rank %d waited %g s after MPI_Init, and some rank is not running under matchpoint. Preload "
+	        "matchpoint: rank %d waited %g s after MPI_Init, and some rank is not running under matchpoint. "
+	        "Preload "
 	        "libmatchpoint.so in every rank on every host, or raise MATCHPOINT_STARTUP_TIMEOUT.\n",
 	        rank, seconds);
 	MP_HOST(Abort)(world, EXIT_MISUSE);
@@ -116,15 +117,16 @@ void mp_job_open(enum mp_threading threading)
 	mp_mpi.rank = rank;
 	mp_mpi.size = size;
 	mp_mpi.tag_limit = has_limit ? *tag_limit : INT_MAX;
-	mp_runtime_open(&mp_mpi.runtime, &(struct mp_runtime_setup){.api = MP_API_MPI,
-	                                                            .threading = threading,
-	                                                            .library = library,
-	                                                            .rank = rank,
-	                                                            .size = size,
-	                                                            .hooks = {.allgather = allgather,
-	                                                                      .poll_host = poll_host,
-	                                                                      .restate_definitions = restate_definitions,
-	                                                                      .restate_pending = restate_pending}});
+	mp_runtime_open(&mp_mpi.runtime,
+	                &(struct mp_runtime_setup){.api = MP_API_MPI,
+	                                           .threading = threading,
+	                                           .library = library,
+	                                           .rank = rank,
+	                                           .size = size,
+	                                           .hooks = {.allgather = allgather,
+	                                                     .poll_host = poll_host,
+	                                                     .restate_definitions = restate_definitions,
+	                                                     .restate_pending = restate_pending}});
 	mp_mpi.is_open = true;
 }
 
@@ -165,11 +167,12 @@ static bool have_all_finished(struct mp_wait *wait)
 void mp_job_close(struct mp_call *call)
 {
 	mp_enter(&mp_mpi.runtime);
-	struct farewell farewell = {.wait = {.mode = MP_WAIT_FINISH, .caller = &call->caller, .is_over = have_all_finished},
-	                            .distance = 1,
-	                            .send.is_over = true,
-	                            .receive.is_over = true,
-	                            .site = mp_call_site(call)};
+	struct farewell farewell = {
+	        .wait = {.mode = MP_WAIT_FINISH, .caller = &call->caller, .is_over = have_all_finished},
+	        .distance = 1,
+	        .send.is_over = true,
+	        .receive.is_over = true,
+	        .site = mp_call_site(call)};
 	mp_wait(&mp_mpi.runtime, &farewell.wait);
 	mp_leave(&mp_mpi.runtime);
 

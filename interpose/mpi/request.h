@@ -31,7 +31,7 @@ struct mp_request {
 #endif
 	int32_t number; // its handle in Fortran
 	bool is_persistent, is_active, is_freed;
-	bool is_reported; // the program has learned that it is over
+	bool is_reported;                   // the program has learned that it is over
 	const struct mp_request_kind *kind; // null while it is spare
 	struct mp_comm *comm;
 	void *state; // the kind's own
@@ -107,4 +107,3 @@ static inline bool mp_request_is_over(const struct mp_request *request)
 {
 	return request->op.is_over && (!request->partner || request->partner->op.is_over);
 }
-

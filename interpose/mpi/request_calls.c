@@ -20,15 +20,11 @@ static int start(struct mp_call *call, struct mp_request *request)
 	return mp_call_end(call);
 }
 
-static int start_either(struct mp_call *call, MPI_Request *handle)
-{
-	struct mp_request *request = mp_call_begin_on_request(call, handle);
-	return request ? start(call, request) : MP_FORWARD(call, Start, handle);
-}
-
 MP_ENTRY(Start, MPI_Request *handle)
 {
-	return start_either(&MP_CALL(Start), handle);
+	struct mp_call call = MP_CALL(Start);
+	struct mp_request *request = mp_call_begin_on_request(&call, handle);
+	return request ? start(&call, request) : MP_FORWARD(&call, Start, handle);
 }
 
 MP_ENTRY(Startall, int count, MPI_Request *handles)
@@ -37,8 +33,10 @@ MP_ENTRY(Startall, int count, MPI_Request *handles)
 	if (count < 0 || !handles)
 		return MP_HOST(Startall)(count, handles);
 	int result = MPI_SUCCESS;
-	for (int i = 0; i < count && result == MPI_SUCCESS; i++)
-		result = start_either(&call, &handles[i]);
+	for (int i = 0; i < count && result == MPI_SUCCESS; i++) {
+		struct mp_request *request = mp_call_begin_on_request(&call, &handles[i]);
+		result = request ? start(&call, request) : MP_FORWARD(&call, Startall, 1, &handles[i]);
+	}
 	return result;
 }
 

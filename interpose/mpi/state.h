@@ -14,7 +14,7 @@ struct mp_mpi {
 	// Host objects of our own.
 	MPI_Comm world; // on which the host's progress is driven
 	MPI_Group world_group;
-	MPI_Comm quiet_self; // returns its errors
+	MPI_Comm quiet_self;  // returns its errors
 	bool has_world_model; // MPI_COMM_WORLD and MPI_COMM_SELF are valid
 };
 

@@ -52,7 +52,7 @@ struct mp_type *mp_type_shadow(MPI_Datatype handle)
 static bool is_committed(MPI_Datatype handle)
 {
 	return handle && handle != MPI_DATATYPE_NULL &&
-	       PMPI_Send(&handle, 1, handle, MPI_PROC_NULL, 0, mp_mpi.quiet_self) == MPI_SUCCESS;
+	       MP_HOST(Send)(&handle, 1, handle, MPI_PROC_NULL, 0, mp_mpi.quiet_self) == MPI_SUCCESS;
 }
 
 struct mp_type *mp_type_find_slowly(MPI_Datatype handle)

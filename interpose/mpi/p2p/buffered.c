@@ -32,8 +32,9 @@ static bool make_room(struct mp_call *call, size_t size)
 	while (used_size + size > attached_size)
 		if (!mp_progress(mp_mpi.runtime.engine))
 			return mp_refuse(call, MPI_ERR_BUFFER,
-			                 "the message has %zu bytes, and %zu of the attached buffer's %zu are free", size,
-			                 used_size < attached_size ? attached_size - used_size : 0, attached_size);
+			                 "the message has %zu bytes, and %zu of the attached buffer's %zu are free",
+			                 size, used_size < attached_size ? attached_size - used_size : 0,
+			                 attached_size);
 	return true;
 }
 
@@ -101,7 +102,7 @@ static bool are_all_sent(struct mp_wait *wait)
 static void list_unsent(struct mp_wait *wait, struct mp_op_ids *ids)
 {
 	(void)wait;
-	MP_CHAIN_EACH(link, &unsent)
+	MP_CHAIN_EACH (link, &unsent)
 		mp_op_ids_add(ids, MP_CONTAINER(link, struct mp_request, unsent)->op.id);
 }
 

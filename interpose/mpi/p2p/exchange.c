@@ -40,21 +40,23 @@ static int exchange_blocking(struct mp_call *call, const struct exchange *exchan
 
 static int exchange_nonblocking(struct mp_call *call, const struct exchange *exchange, MPI_Request *handle)
 {
-	struct mp_request *request = mp_check_pointer(call, handle, "the request") ? start(call, exchange, false) : NULL;
+	struct mp_request *request =
+	        mp_check_pointer(call, handle, "the request") ? start(call, exchange, false) : NULL;
 	if (request)
 		*handle = mp_request_handle(request);
 	return mp_call_end(call);
 }
 
 #define TWO_BUFFERS(name, plain, Count, Displacement, Result, work)                                                    \
-	MP_ENTRY(name, const void *out, Count out_count, MPI_Datatype out_type, int destination, int out_tag, void *in, \
-	         Count in_count, MPI_Datatype in_type, int source, int in_tag, MPI_Comm comm, Result *result)          \
+	MP_ENTRY(name, const void *out, Count out_count, MPI_Datatype out_type, int destination, int out_tag,          \
+	         void *in, Count in_count, MPI_Datatype in_type, int source, int in_tag, MPI_Comm comm,                \
+	         Result *result)                                                                                       \
 	{                                                                                                              \
 		struct mp_call call = MP_CALL(name);                                                                   \
 		if (!mp_call_begin_on(&call, comm))                                                                    \
-			return MP_FORWARD_NARROWING(&call, name, plain, mp_fits_int(out_count) && mp_fits_int(in_count), \
-			                            out, out_count, out_type, destination, out_tag, in, in_count,      \
-			                            in_type, source, in_tag, comm, result);                            \
+			return MP_FORWARD_NARROWING(                                                                   \
+			        &call, name, plain, mp_fits_int(out_count) && mp_fits_int(in_count), out, out_count,   \
+			        out_type, destination, out_tag, in, in_count, in_type, source, in_tag, comm, result);  \
 		const struct exchange exchange = {.send = {{out, out_count, out_type}, destination, out_tag},          \
 		                                  .receive = {{in, in_count, in_type}, source, in_tag}};               \
 		return work(&call, &exchange, result);                                                                 \

@@ -36,7 +36,7 @@ static uint32_t next_pairing(struct mp_comm *comm, struct pairing_key key)
 void mp_pairings_free(struct mp_comm *comm)
 {
 	struct mp_pairing *pairing, *next;
-	HASH_ITER(hh, comm->pairings, pairing, next) {
+	HASH_ITER (hh, comm->pairings, pairing, next) {
 		HASH_DEL(comm->pairings, pairing);
 		free(pairing);
 	}
@@ -84,7 +84,8 @@ static bool initialise(struct mp_call *call, enum mp_direction direction, int co
 		return mp_refuse_data(call, MPI_ERR_COUNT, each);
 	if (!mp_check_pointer(call, handle, "the request"))
 		return false;
-	struct mp_request *request = mp_transfer_create(call, &kinds[direction], direction, &arguments, MP_OP_PERSISTENT);
+	struct mp_request *request =
+	        mp_transfer_create(call, &kinds[direction], direction, &arguments, MP_OP_PERSISTENT);
 	if (!request)
 		return false;
 
@@ -103,9 +104,10 @@ static bool initialise(struct mp_call *call, enum mp_direction direction, int co
 	{                                                                                                              \
 		struct mp_call call = MP_CALL(name);                                                                   \
 		if (!mp_call_begin_on(&call, comm))                                                                    \
-			return MP_FORWARD(&call, name, buffer, partitions, count, type, rank, tag, comm, info, request); \
-		initialise(&call, direction, partitions, (struct mp_transfer_arguments){{buffer, count, type}, rank, tag}, \
-		           request);                                                                                   \
+			return MP_FORWARD(&call, name, buffer, partitions, count, type, rank, tag, comm, info,         \
+			                  request);                                                                    \
+		initialise(&call, direction, partitions,                                                               \
+		           (struct mp_transfer_arguments){{buffer, count, type}, rank, tag}, request);                 \
 		return mp_call_end(&call);                                                                             \
 	}
 
@@ -122,7 +124,8 @@ static bool check_partition(struct mp_call *call, const struct mp_request *reque
 		                 direction == MP_SENDS ? "send" : "receive");
 	const struct partitions *partitions = request->state;
 	return (partition >= 0 && partition < partitions->count) ||
-	       mp_refuse(call, MPI_ERR_ARG, "the partition is %d, but the request has %d", partition, partitions->count);
+	       mp_refuse(call, MPI_ERR_ARG, "the partition is %d, but the request has %d", partition,
+	                 partitions->count);
 }
 
 static bool mark_ready(struct mp_call *call, struct mp_request *request, int partition)
@@ -185,5 +188,6 @@ MP_ENTRY(Parrived, MPI_Request handle, int partition, int *flag)
 		return MP_FORWARD(&call, Parrived, handle, partition, flag);
 	if (!check_partition(&call, request, MP_RECEIVES, partition))
 		return mp_call_end(&call);
-	return mp_complete(&call, &(struct mp_completion){MP_ONE, MP_PEEK, 1, &handle, MPI_STATUS_IGNORE, .flag = flag});
+	return mp_complete(&call,
+	                   &(struct mp_completion){MP_ONE, MP_PEEK, 1, &handle, MPI_STATUS_IGNORE, .flag = flag});
 }

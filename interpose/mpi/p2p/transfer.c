@@ -26,7 +26,8 @@ bool mp_refuse_data(struct mp_call *call, int error_class, MPI_Count count)
 	if (error_class == MPI_ERR_COUNT)
 		return mp_refuse(call, error_class, "the count is %lld", (long long)count);
 	if (error_class == MPI_ERR_BUFFER)
-		return mp_refuse(call, error_class, "the buffer is a null pointer, and the count is %lld", (long long)count);
+		return mp_refuse(call, error_class, "the buffer is a null pointer, and the count is %lld",
+		                 (long long)count);
 	return mp_refuse(call, error_class, "the datatype is null, freed or not committed");
 }
 
