@@ -52,9 +52,9 @@ struct mp_engine *mp_engine_create(const struct mp_engine_config *config)
 	engine->peer_count = engine->peer_capacity = config->job_size;
 	engine->peers = mp_allocate_zeroed(config->job_size, sizeof *engine->peers);
 	engine->random = config->chaos_seed + config->identity.rank;
-	struct mp_chain *chains[] = {&engine->known_peers,   &engine->backlogged_peers, &engine->finished,
-	                             &engine->tasks,         &engine->claimed,          &engine->receiving,
-	                             &engine->spare_messages};
+	struct mp_chain *chains[] = {&engine->known_peers, &engine->backlogged_peers, &engine->finished,
+	                             &engine->tasks,       &engine->watches,          &engine->claimed,
+	                             &engine->receiving,   &engine->spare_messages};
 	for (size_t i = 0; i < sizeof chains / sizeof *chains; i++)
 		mp_chain_init(chains[i]);
 	for (unsigned plane = 0; plane < MP_PLANES; plane++)
@@ -62,11 +62,28 @@ struct mp_engine *mp_engine_create(const struct mp_engine_config *config)
 	return engine;
 }
 
+static void destroy_rails(struct mp_engine *engine)
+{
+	for (unsigned i = 0; i < engine->rail_count; i++)
+		engine->rails[i]->ops->destroy(engine->rails[i]);
+	engine->rail_count = 0;
+	engine->armed_doorbell = NULL;
+}
+
+void mp_engine_close_rails(struct mp_engine *engine)
+{
+	engine->config.on_peer_lost = NULL;
+	MP_CHAIN_EACH (link, &engine->known_peers) {
+		struct mp_peer *peer = MP_CONTAINER(link, struct mp_peer, known);
+		mp_peer_lose(engine, peer, peer->rail, MP_LOSS_CLOSED, "");
+	}
+	destroy_rails(engine);
+}
+
 void mp_engine_destroy(struct mp_engine *engine)
 {
 	mp_message_destroy_all(engine);
-	for (unsigned i = 0; i < engine->rail_count; i++)
-		engine->rails[i]->ops->destroy(engine->rails[i]);
+	destroy_rails(engine);
 	HASH_CLEAR(hh, engine->foreign_peers);
 	MP_CHAIN_EACH (link, &engine->known_peers)
 		mp_peer_destroy(MP_CONTAINER(link, struct mp_peer, known));
@@ -99,6 +116,38 @@ void mp_cancel(struct mp_engine *engine, struct mp_op *op)
 		mp_receive_withdraw(engine, op, MP_CANCELLED);
 }
 
+void mp_abandon(struct mp_engine *engine, struct mp_op *op)
+{
+	if (op->is_over)
+		return;
+	op->on_over = NULL;
+	struct mp_transfer *transfer = op->transfer;
+	if (transfer) {
+		mp_send_from_copy(transfer);
+		mp_send_cancel(engine, transfer);
+	} else if (op->posting) {
+		mp_receive_withdraw(engine, op, MP_CANCELLED);
+	} else if (!mp_message_detach(engine, op)) {
+		mp_chain_remove(&op->queue); // it was only waiting for its callback
+	}
+	mp_op_finish(engine, op, MP_CANCELLED);
+}
+
+void mp_watch(struct mp_engine *engine, struct mp_watch *watch)
+{
+	mp_chain_append(&engine->watches, &watch->queue);
+}
+
+static bool poll_watches(struct mp_engine *engine)
+{
+	bool moved = false;
+	MP_CHAIN_EACH (link, &engine->watches) {
+		struct mp_watch *watch = MP_CONTAINER(link, struct mp_watch, queue);
+		moved |= watch->poll(watch);
+	}
+	return moved;
+}
+
 static struct mp_chain *pop(struct mp_chain *chain)
 {
 	struct mp_chain *first = chain->next;
@@ -108,7 +157,7 @@ static struct mp_chain *pop(struct mp_chain *chain)
 
 bool mp_progress_in_background(struct mp_engine *engine)
 {
-	bool moved = false;
+	bool moved = poll_watches(engine);
 	for (unsigned i = 0; i < engine->rail_count; i++)
 		moved |= engine->rails[i]->ops->poll(engine->rails[i]);
 	MP_CHAIN_EACH (link, &engine->backlogged_peers)
@@ -160,7 +209,7 @@ bool mp_engine_arm(struct mp_engine *engine, struct mp_wakeup *wakeup)
 		atomic_store(wakeup->futex, wakeup->futex_value = 1);
 	}
 	engine->armed_doorbell = wakeup->futex;
-	return mp_chain_is_empty(&engine->finished);
+	return !poll_watches(engine) && mp_chain_is_empty(&engine->finished);
 }
 
 void mp_engine_wake(struct mp_engine *engine)

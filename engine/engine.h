@@ -14,7 +14,7 @@ struct mp_engine_config {
 	uint32_t job_size; // peers below this number are the ranks of our job
 	// Gives a rank's address, when it is first needed.
 	void (*locate)(void *owner, uint32_t rank, struct mp_address *address);
-	// May be null. Called from progress, after the peer's operations have failed.
+	// May be null. Called from a progress call or a tick, for an orderly close too, after operations have failed.
 	void (*on_peer_lost)(void *owner, uint32_t peer, enum mp_loss loss);
 	void *owner;
 	struct mp_sink *sink;
@@ -31,12 +31,20 @@ struct mp_engine *mp_engine_create(const struct mp_engine_config *config);
 // Destroys its rails too. Pending operations are abandoned.
 void mp_engine_destroy(struct mp_engine *engine);
 
+// Leaves in good order, but stays usable: from here on every peer seems to have closed.
+void mp_engine_close_rails(struct mp_engine *engine);
+
 // Takes over the rail. A peer gets the first rail that reaches it.
 void mp_engine_add_rail(struct mp_engine *engine, struct mp_rail *rail);
 void mp_engine_address(struct mp_engine *engine, struct mp_address *address);
 // The number of the peer at this address, which may be from another job or may have contacted us first.
 uint32_t mp_engine_add_peer(struct mp_engine *engine, const struct mp_address *address);
 struct mp_identity mp_engine_peer_identity(struct mp_engine *engine, uint32_t peer);
+
+// Whether a receive from the peer would fail with MP_PEER_LOST. Opens the link, which is how a death is noticed.
+bool mp_engine_has_lost(struct mp_engine *engine, uint32_t peer);
+// Ends the sleep of a peer on this node, after a write to memory that it watches.
+void mp_engine_nudge(struct mp_engine *engine, uint32_t peer);
 
 // These may finish at once: test `is_over`.
 void mp_send(struct mp_engine *engine, struct mp_op *op);
@@ -45,6 +53,9 @@ void mp_receive(struct mp_engine *engine, struct mp_op *op);
 bool mp_has_credit(struct mp_engine *engine, uint32_t peer, size_t size);
 // Ends an unmatched operation with MP_CANCELLED. A send needs its peer's answer. A matched operation goes on.
 void mp_cancel(struct mp_engine *engine, struct mp_op *op);
+// Ends any operation at once, as cancelled and without `on_over`; neither it nor its buffer is touched again.
+// A send that can no longer be cancelled goes on from a copy.
+void mp_abandon(struct mp_engine *engine, struct mp_op *op);
 
 // The waiting message that such a receive would take, or null. Valid until the next engine call, unless claimed.
 struct mp_message *mp_probe(struct mp_engine *engine, const struct mp_pattern *pattern);
@@ -80,10 +91,21 @@ struct mp_task {
 // Runs the task once, in a later mp_progress.
 void mp_defer(struct mp_engine *engine, struct mp_task *task);
 
+// Work that no frame announces, such as a flag in shared memory.
+struct mp_watch {
+	// Called in every progress call and before sleeping. Returns whether anything moved. It may post operations,
+	// and ends the watch by removing `queue` from its chain.
+	bool (*poll)(struct mp_watch *watch);
+	struct mp_chain queue;
+};
+
+void mp_watch(struct mp_engine *engine, struct mp_watch *watch);
+
 // Layers above number their own operations, such as collectives, here, and add what they carry by other means.
 struct mp_counters {
 	uint64_t ops, messages, bytes;
-	uint64_t frames_sent, frames_received;
+	uint64_t frames_sent, frames_received; // of the peers that are still there
+	uint64_t boards;                       // shared-memory areas held by collectives
 };
 
 struct mp_counters *mp_engine_counters(struct mp_engine *engine);

@@ -35,6 +35,7 @@ struct mp_message *mp_message_create(struct mp_engine *engine, struct mp_peer *p
 	message->head = message->expected = head;
 	message->head_arrived = message->arrived = message->in_order = 0;
 	message->held = message->exposure = NULL;
+	message->exposed_on = NULL;
 	message->outcome = MP_OK;
 	message->stage = MP_MESSAGE_PARKED;
 	message->is_unsettled = message->was_probed = message->was_placed = false;
@@ -134,7 +135,7 @@ static void grant(struct mp_engine *engine, struct mp_message *message, uint8_t 
 		if (link && link->rail->ops->expose && wanted - message->head >= link->rail->put_size &&
 		    !op->buffer.layout && !engine->config.checksums) {
 			message->exposure = link->rail->ops->expose(link, op->buffer.base, wanted, &exposure);
-			message->exposed_on = link;
+			message->exposed_on = message->exposure ? link : NULL;
 		}
 	}
 	struct mp_wire_grant frame = {{.kind = MP_FRAME_GRANT,
@@ -181,7 +182,7 @@ bool mp_message_fill(struct mp_engine *engine, struct mp_message *message, size_
 	size_t missing = in_head ? message->head - message->head_arrived
 	                         : message->expected - message->head - (message->arrived - message->head_arrived);
 	if (offset > end || length > end - offset || length > missing ||
-	    (!payload->bytes && (in_head || !message->exposure)))
+	    (!payload->bytes && (in_head || !message->exposed_on)))
 		return false;
 
 	emit_fragment(engine, message, offset, payload);
@@ -200,7 +201,21 @@ bool mp_message_fill(struct mp_engine *engine, struct mp_message *message, size_
 	return true;
 }
 
-void mp_message_abandon(struct mp_engine *engine, struct mp_peer *peer)
+bool mp_message_detach(struct mp_engine *engine, struct mp_op *op)
+{
+	MP_CHAIN_EACH (link, &engine->receiving) {
+		struct mp_message *message = message_at(link);
+		if (message->op == op) {
+			MP_EMIT(engine->config.sink, recv_completed, .op = op->id, .outcome = MP_CANCELLED);
+			conceal(message);
+			message->op = NULL;
+			return true;
+		}
+	}
+	return false;
+}
+
+void mp_message_lose_peer(struct mp_engine *engine, struct mp_peer *peer)
 {
 	struct mp_message *message, *next;
 	HASH_ITER (hh, peer->unsettled, message, next)

@@ -51,3 +51,9 @@ struct mp_op {
 	uint64_t posting;
 	struct mp_transfer *transfer;
 };
+
+// Whether a receive is still waiting for a message.
+static inline bool mp_op_is_posted(const struct mp_op *op)
+{
+	return op->posting;
+}

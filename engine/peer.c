@@ -104,6 +104,18 @@ struct mp_identity mp_engine_peer_identity(struct mp_engine *engine, uint32_t pe
 	                                      : engine->peers[peer]->identity;
 }
 
+bool mp_engine_has_lost(struct mp_engine *engine, uint32_t peer)
+{
+	return mp_peer_has_failed(mp_peer_of(engine, peer));
+}
+
+void mp_engine_nudge(struct mp_engine *engine, uint32_t peer)
+{
+	struct mp_link *link = mp_peer_of(engine, peer)->link;
+	if (link && link->rail->ops->nudge)
+		link->rail->ops->nudge(link);
+}
+
 void mp_peer_accept(struct mp_engine *engine, struct mp_link *link)
 {
 	struct mp_peer *peer = find(engine, link->identity);
@@ -117,6 +129,8 @@ void mp_peer_lose(struct mp_engine *engine, struct mp_peer *peer, unsigned rail,
 {
 	if (!peer->link)
 		return;
+	engine->counters.frames_sent -= peer->frames_sent;
+	engine->counters.frames_received -= peer->frames_received;
 	peer->link = NULL;
 	peer->loss = loss;
 	peer->rail = (uint8_t)rail;
@@ -125,8 +139,8 @@ void mp_peer_lose(struct mp_engine *engine, struct mp_peer *peer, unsigned rail,
 	mp_frame_forget_replies(peer);
 	mp_frame_forget_early(peer);
 	mp_chain_remove(&peer->backlogged);
-	mp_send_abandon(engine, peer);
-	mp_receive_abandon(engine, peer);
+	mp_send_lose_peer(engine, peer);
+	mp_receive_lose_peer(engine, peer);
 	if (engine->config.on_peer_lost)
 		engine->config.on_peer_lost(engine->config.owner, peer->number, loss);
 }
@@ -145,6 +159,8 @@ void mp_peer_destroy(struct mp_peer *peer)
 	struct mp_transfer *transfer, *next;
 	HASH_ITER (hh, peer->transfers, transfer, next) {
 		HASH_DEL(peer->transfers, transfer);
+		if (transfer->owns_op)
+			free(transfer->op);
 		free(transfer);
 	}
 	mp_frame_forget_replies(peer);

@@ -52,6 +52,7 @@ struct mp_transfer {
 	size_t put; // bytes put, which `sent` follows as they are announced
 	enum mp_outcome outcome;
 	bool is_opened, is_granted, is_direct, awaits_landing, is_cancelling;
+	bool owns_op; // the caller abandoned its own, and this one holds a copy of the payload
 	struct mp_chain queue;
 	UT_hash_handle hh;
 };
@@ -87,7 +88,7 @@ struct mp_engine {
 	struct mp_peer *foreign_peers;
 	struct mp_chain known_peers, backlogged_peers;
 
-	struct mp_chain finished, tasks;
+	struct mp_chain finished, tasks, watches;
 	_Atomic uint32_t *armed_doorbell;
 	_Atomic uint32_t own_doorbell;
 
@@ -159,9 +160,10 @@ void mp_frame_forget_early(struct mp_peer *peer);
 // send.c. The functions that take a frame return false if it breaks the protocol.
 bool mp_send_flush(struct mp_engine *engine, struct mp_peer *peer);
 void mp_send_cancel(struct mp_engine *engine, struct mp_transfer *transfer);
+void mp_send_from_copy(struct mp_transfer *transfer);
 bool mp_send_take_grant(struct mp_engine *engine, struct mp_peer *peer, const struct mp_wire_grant *grant);
 bool mp_send_take_landing(struct mp_engine *engine, struct mp_peer *peer, uint64_t number);
-void mp_send_abandon(struct mp_engine *engine, struct mp_peer *peer);
+void mp_send_lose_peer(struct mp_engine *engine, struct mp_peer *peer);
 void mp_send_restate(struct mp_engine *engine, const struct mp_peer *peer);
 
 // receive.c
@@ -169,7 +171,7 @@ void mp_receive_arrival(struct mp_engine *engine, struct mp_peer *peer, const st
                         const struct mp_payload *payload);
 void mp_receive_take_cancel(struct mp_engine *engine, struct mp_peer *peer, uint64_t number);
 void mp_receive_withdraw(struct mp_engine *engine, struct mp_op *op, enum mp_outcome outcome);
-void mp_receive_abandon(struct mp_engine *engine, struct mp_peer *peer);
+void mp_receive_lose_peer(struct mp_engine *engine, struct mp_peer *peer);
 void mp_receive_restate(struct mp_engine *engine);
 
 // message.c
@@ -184,7 +186,9 @@ void mp_message_release(struct mp_engine *engine, struct mp_message *message);
 // Null bytes have been placed already.
 bool mp_message_fill(struct mp_engine *engine, struct mp_message *message, size_t offset,
                      const struct mp_payload *payload);
-void mp_message_abandon(struct mp_engine *engine, struct mp_peer *peer);
+// Drops the rest of the message that the receive has matched. Returns false if there is none.
+bool mp_message_detach(struct mp_engine *engine, struct mp_op *op);
+void mp_message_lose_peer(struct mp_engine *engine, struct mp_peer *peer);
 void mp_message_destroy_all(struct mp_engine *engine);
 
 static inline struct mp_message *mp_message_find(struct mp_peer *peer, uint64_t number)

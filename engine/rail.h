@@ -75,6 +75,8 @@ struct mp_rail_ops {
 	void (*tick)(struct mp_rail *rail, uint64_t now_ns);
 	// Adds to `wakeup`. Returns false if there is work already.
 	bool (*arm)(struct mp_rail *rail, struct mp_wakeup *wakeup);
+	// Wakes the peer, as a frame would.
+	void (*nudge)(struct mp_link *link);
 	// Whether destroying the rail now would lose a committed frame.
 	bool (*is_flushing)(struct mp_rail *rail);
 	// Large contiguous transfers without a copy. `expose` returns a handle for `conceal`, or null to decline.

@@ -252,9 +252,9 @@ void mp_receive_take_cancel(struct mp_engine *engine, struct mp_peer *peer, uint
 		drop(engine, message, MP_CANCELLED);
 }
 
-void mp_receive_abandon(struct mp_engine *engine, struct mp_peer *peer)
+void mp_receive_lose_peer(struct mp_engine *engine, struct mp_peer *peer)
 {
-	mp_message_abandon(engine, peer);
+	mp_message_lose_peer(engine, peer);
 	for (unsigned plane = 0; plane < MP_PLANES && mp_peer_has_failed(peer); plane++) {
 		MP_CHAIN_EACH (link, &engine->matchers[plane].posted) {
 			struct mp_op *op = MP_CONTAINER(link, struct mp_op, queue);

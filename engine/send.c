@@ -101,9 +101,12 @@ static void complete(struct mp_engine *engine, struct mp_transfer *transfer, enu
 	MP_EMIT(engine->config.sink, send_completed, .op = op->id, .outcome = outcome);
 	mp_chain_remove(&transfer->queue);
 	HASH_DEL(transfer->peer->transfers, transfer);
-	free(transfer);
 	op->transfer = NULL;
-	mp_op_finish(engine, op, outcome);
+	if (transfer->owns_op)
+		free(op);
+	else
+		mp_op_finish(engine, op, outcome);
+	free(transfer);
 }
 
 // For a transfer whose head has left: queues the rest, completes it, or leaves it to wait for the peer.
@@ -145,7 +148,7 @@ bool mp_send_flush(struct mp_engine *engine, struct mp_peer *peer)
 }
 
 // A peer that left in good order drops what needed no answer, and a rendezvous with it waits as it would anywhere.
-static void abandon(struct mp_engine *engine, struct mp_transfer *transfer)
+static void give_up(struct mp_engine *engine, struct mp_transfer *transfer)
 {
 	bool is_rendezvous = transfer->op->message.flags & MP_OP_RENDEZVOUS;
 	mp_chain_remove(&transfer->queue);
@@ -173,7 +176,7 @@ static void start_transfer(struct mp_engine *engine, struct mp_peer *peer, struc
 	mp_chain_append(&peer->heads, &transfer->queue);
 	if (!peer->link) {
 		emit_posted(engine, op, 0);
-		abandon(engine, transfer);
+		give_up(engine, transfer);
 		return;
 	}
 	// The peer can be matching while the event is written.
@@ -239,7 +242,19 @@ void mp_send_cancel(struct mp_engine *engine, struct mp_transfer *transfer)
 	if (transfer->peer->link)
 		mp_frame_reply(engine, transfer->peer, &cancel, sizeof cancel);
 	else
-		abandon(engine, transfer);
+		give_up(engine, transfer);
+}
+
+void mp_send_from_copy(struct mp_transfer *transfer)
+{
+	size_t size = transfer->op->buffer.size;
+	struct mp_op *copy = mp_allocate(sizeof *copy + size);
+	*copy = *transfer->op;
+	mp_buffer_pack(&copy->buffer, 0, size, copy + 1);
+	copy->buffer = (struct mp_buffer){.base = copy + 1, .size = size};
+	transfer->op->transfer = NULL;
+	transfer->op = copy;
+	transfer->owns_op = true;
 }
 
 static struct mp_transfer *find_transfer(struct mp_peer *peer, uint64_t number)
@@ -280,11 +295,11 @@ bool mp_send_take_landing(struct mp_engine *engine, struct mp_peer *peer, uint64
 	return true;
 }
 
-void mp_send_abandon(struct mp_engine *engine, struct mp_peer *peer)
+void mp_send_lose_peer(struct mp_engine *engine, struct mp_peer *peer)
 {
 	struct mp_transfer *transfer, *next;
 	HASH_ITER (hh, peer->transfers, transfer, next)
-		abandon(engine, transfer);
+		give_up(engine, transfer);
 }
 
 void mp_send_restate(struct mp_engine *engine, const struct mp_peer *peer)

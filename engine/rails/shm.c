@@ -141,6 +141,12 @@ static void commit(struct mp_link *base, size_t size)
 	mp_doorbell_ring(&link->inbox->doorbell);
 }
 
+static void nudge(struct mp_link *base)
+{
+	if (link_of(base)->inbox)
+		mp_doorbell_ring(&link_of(base)->inbox->doorbell);
+}
+
 static __attribute__((noinline)) void accept_rings(struct shm_rail *shm)
 {
 	for (uint32_t index = 0; index < shm->inbox->rings_claimed && index < RINGS_MAX; index++) {
@@ -287,7 +293,8 @@ static const struct mp_rail_ops OPS = {.describe = describe,
                                        .poll = poll_rings,
                                        .destroy = destroy,
                                        .tick = tick,
-                                       .arm = arm};
+                                       .arm = arm,
+                                       .nudge = nudge};
 
 struct mp_rail *mp_shm_rail_create(struct mp_identity identity, unsigned number)
 {

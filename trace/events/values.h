@@ -111,14 +111,15 @@ enum {
 	MP_OP_READY = 1 << 2,
 	MP_OP_BUFFERED = 1 << 3, // sent from a copy: the program does not wait for it
 	MP_OP_PERSISTENT = 1 << 4,
-	MP_OP_INTERNAL = 1 << 5,    // part of a collective or another of our own protocols
-	MP_OP_HAS_DATA = 1 << 6,    // carries 64 bits beside its payload
-	MP_OP_DIVISIBLE = 1 << 7,   // a receive that takes many messages, each into a part of its own
-	MP_OP_PART = 1 << 8,        // such a part; it is never in the posted queue
-	MP_OP_CLAIMED = 1 << 9,     // receives a claimed message; it is never in the posted queue
-	MP_OP_RENDEZVOUS = 1 << 10, // the send waits for its receive, because of its mode, its size or flow control
-	MP_OP_DONE = 1 << 11,       // completed, with outcome ok, within this event: no *_completed follows
-	MP_OP_WAS_PARKED = 1 << 12, // the message came before its receive
+	MP_OP_INTERNAL = 1 << 5,        // part of a collective or another of our own protocols
+	MP_OP_HAS_DATA = 1 << 6,        // carries 64 bits beside its payload
+	MP_OP_DIVISIBLE = 1 << 7,       // a receive that takes many messages, each into a part of its own
+	MP_OP_PART = 1 << 8,            // such a part; it is never in the posted queue
+	MP_OP_CLAIMED = 1 << 9,         // receives a claimed message; it is never in the posted queue
+	MP_OP_RENDEZVOUS = 1 << 10,     // the send waits for its receive, because of its mode, its size or flow control
+	MP_OP_DONE = 1 << 11,           // completed, with outcome ok, within this event: no *_completed follows
+	MP_OP_WAS_PARKED = 1 << 12,     // the message came before its receive
+	MP_OP_SOURCE_IGNORED = 1 << 13, // a receive named a source that its endpoint does not match on
 };
 
 // As a peer or an origin in a pattern: any. As a peer elsewhere: none.
