@@ -1,0 +1,161 @@
+// The thread that moves the engine while the program is elsewhere, notices stalls, and reports to `matchpoint run`.
+#include <signal.h>
+
+#include "engine/doorbell.h"
+#include "interpose/runtime/private.h"
+
+#define REPORT_PERIOD (100 * MP_MILLISECOND)
+#define STALL_TIME MP_SECOND
+#define PROMPT_PERIOD MP_MILLISECOND
+// Programs that make one host call tend to make more, and waking the monitor for each would slow them.
+#define PROMPT_TIME (50 * MP_MILLISECOND)
+#define TURN_TIME (2 * MP_MILLISECOND)
+
+struct monitor {
+	struct mp_runtime *runtime;
+	uint64_t next_report, prompt_until;
+	uint64_t movement_after_turn;
+};
+
+// States the host calls that have lasted since the previous look. Returns whether a thread is in one.
+static bool look_for_host_calls(struct monitor *monitor, uint64_t now)
+{
+	bool found = false;
+	for (struct mp_thread *thread = monitor->runtime->private->threads; thread; thread = thread->next) {
+		bool is_new = thread->host_calls != thread->host_calls_seen;
+		thread->host_calls_seen = thread->host_calls;
+		if (is_new || thread->host_depth)
+			monitor->prompt_until = now + PROMPT_TIME;
+		if (!thread->host_depth || thread->is_blocked)
+			continue;
+		found = true;
+		if (!is_new && !thread->waits)
+			mp_thread_state_host_call(monitor->runtime, thread);
+	}
+	return found;
+}
+
+static bool move_engine(struct mp_runtime *runtime, uint64_t now)
+{
+	bool moved = false;
+	mp_engine_tick(runtime->engine, now);
+	while (mp_now() - now < TURN_TIME && mp_progress_in_background(runtime->engine))
+		moved = true;
+	return moved;
+}
+
+static void watch_for_stall(struct mp_runtime *runtime, uint64_t now)
+{
+	struct mp_runtime_private *private = runtime->private;
+	uint64_t movement = mp_movement(runtime);
+	enum mp_activity before = private->activity;
+	private->is_quiet = movement == private->movement;
+	if (private->is_quiet) {
+		private->activity = mp_judge_activity(runtime, now);
+	} else {
+		private->movement = movement;
+		private->quiet_since = now;
+		private->activity = MP_ACTIVITY_WORKING;
+		mp_forget_activity(runtime);
+	}
+	if (private->is_stall_stated && private->activity != before)
+		MP_EMIT(runtime->sink, activity_changed, .activity = private->activity);
+	private->is_stall_stated &= private->is_quiet;
+	// A steady judgement has given a polling thread the time to state its polls.
+	bool is_stalled = private->activity != MP_ACTIVITY_WORKING && private->activity == before &&
+	                  now - private->quiet_since >= STALL_TIME;
+	if (is_stalled && !private->is_stall_stated) {
+		mp_emit_state(runtime, MP_STATE_STALLED);
+		private->is_stall_stated = true;
+	}
+}
+
+static void report(struct mp_runtime *runtime, uint64_t now)
+{
+	struct mp_runtime_private *private = runtime->private;
+	mp_threads_forget_ended(runtime);
+	watch_for_stall(runtime, now);
+	const struct mp_counters *counters = mp_engine_counters(runtime->engine);
+	struct mp_status status = {private->activity, private->is_stall_stated ? now - private->quiet_since : 0,
+	                           counters->frames_sent, counters->frames_received};
+	enum mp_order order = mp_tracer_report(runtime->tracer, &status);
+	if (order == MP_ORDER_STATE)
+		mp_emit_state(runtime, MP_STATE_REQUESTED);
+	if (order == MP_ORDER_STOP)
+		mp_emit_ending(runtime, MP_END_STOPPED, 0, 0);
+}
+
+// One visit under the lock. Fills in how to sleep afterwards.
+static void take_turn(struct monitor *monitor, struct mp_wakeup *wakeup)
+{
+	struct mp_runtime *runtime = monitor->runtime;
+	struct mp_runtime_private *private = runtime->private;
+	uint64_t now = mp_now();
+	bool is_program_busy = mp_movement(runtime) != monitor->movement_after_turn;
+	bool is_in_host = look_for_host_calls(monitor, now);
+	// Even under manual progress, a send that the program was told is complete has to leave.
+	bool is_needed = is_in_host || private->background == MP_BACKGROUND_EAGER ||
+	                 (private->background == MP_BACKGROUND_NEVER && !mp_engine_is_flushed(runtime->engine));
+	bool moved = (is_needed || private->background == MP_BACKGROUND_LAZY) && move_engine(runtime, now);
+	if (now >= monitor->next_report) {
+		monitor->next_report = now + REPORT_PERIOD;
+		report(runtime, now);
+	}
+	monitor->movement_after_turn = mp_movement(runtime);
+
+	if (is_needed && moved)
+		monitor->prompt_until = now + PROMPT_TIME;
+	if (now < monitor->prompt_until || is_needed) {
+		// Arming makes each sender call the kernel, which a program that is moving messages itself can do
+		// without.
+		*wakeup = (struct mp_wakeup){.limit_ns = is_needed && !is_program_busy && now >= monitor->prompt_until
+		                                                 ? 10 * PROMPT_PERIOD
+		                                                 : PROMPT_PERIOD};
+		if (is_needed && !is_program_busy && !mp_engine_arm(runtime->engine, wakeup))
+			wakeup->limit_ns = 0;
+	} else {
+		private->monitor_doorbell = 1;
+	}
+}
+
+static void *run(void *argument)
+{
+	struct monitor monitor = {.runtime = argument};
+	struct mp_runtime *runtime = monitor.runtime;
+	struct mp_runtime_private *private = runtime->private;
+	pthread_setname_np(pthread_self(), MP_THREAD_NAME);
+	while (!private->monitor_must_stop) {
+		struct mp_wakeup wakeup = {
+		        .futex = &private->monitor_doorbell, .futex_value = 1, .limit_ns = REPORT_PERIOD};
+		if (mp_lock_borrow(&runtime->lock)) {
+			take_turn(&monitor, &wakeup);
+			mp_lock_give_back(&runtime->lock);
+		} else {
+			private->monitor_doorbell = 1;
+		}
+		if (!wakeup.futex && !wakeup.descriptor_count)
+			wakeup.futex = &private->monitor_doorbell;
+		if (!private->monitor_must_stop)
+			mp_sleep(&wakeup, PROMPT_PERIOD);
+	}
+	return NULL;
+}
+
+void mp_monitor_start(struct mp_runtime *runtime)
+{
+	// The program's signals must not be delivered to a thread of ours.
+	sigset_t all, before;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	int error = pthread_create(&runtime->private->monitor, NULL, run, runtime);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (error)
+		mp_runtime_refuse("cannot start a thread: %s", strerror(error));
+}
+
+void mp_monitor_stop(struct mp_runtime *runtime)
+{
+	runtime->private->monitor_must_stop = true;
+	mp_doorbell_ring(&runtime->private->monitor_doorbell);
+	pthread_join(runtime->private->monitor, NULL);
+}

@@ -1,0 +1,142 @@
+// The runtime's own state, and its parts. All of it is under the lock unless it is atomic.
+#pragma once
+
+#include <sys/types.h>
+
+#include "interpose/runtime/clock.h"
+#include "interpose/runtime/network.h"
+#include "interpose/runtime/wait.h"
+
+// Threads with this name are ours, whichever back end started them.
+#define MP_THREAD_NAME "matchpoint"
+
+struct mp_op_ids {
+	uint64_t *items;
+	uint32_t count, capacity;
+};
+
+// A wait as the trace was told of it, kept for restating.
+struct mp_stated_wait {
+	struct mp_stated_wait *next;
+	uint64_t digest;
+	uint32_t site;
+	enum mp_wait_mode mode;
+	bool is_poll, is_probe;
+	struct mp_pattern probe;
+	struct mp_op_ids ops;
+};
+
+// Running totals, of which the monitor looks at the growth.
+struct mp_effort {
+	uint64_t cpu_ns, outside_ns; // on the processor; between one vain poll and the next
+	uint64_t misses, sleeps, preemptions;
+};
+
+// One of the program's threads that has called the library.
+struct mp_thread {
+	struct mp_thread *next;
+	pid_t id;
+	struct mp_stated_wait *waits;
+	unsigned wait_count;
+	bool is_blocked, involves_host;
+
+	unsigned host_depth;
+	uint32_t host_site;
+	uint64_t host_calls, host_calls_seen;
+
+	uint64_t misses, timeouts, outside_ns, last_poll_end;
+	bool is_polling; // in the monitor's judgement; only then are its polls stated
+};
+
+// A program's thread as the monitor sees it from outside, while the engine is quiet.
+struct mp_observed_thread {
+	pid_t id;
+	struct mp_effort last, recent;
+	uint64_t misses_seen, last_miss_seen, longest_gap;
+};
+
+struct mp_thread_ids {
+	pid_t *items;
+	size_t count;
+};
+
+struct mp_runtime_private {
+	struct mp_runtime_setup setup;
+	pid_t pid;
+	enum mp_background background;
+	bool has_ended;
+	uint64_t
+	        host_returns; // forwarded calls and waits for host requests that ended: movement that the engine misses
+
+	// rails.c
+	struct mp_rail_list rails;
+	struct mp_network_setup network;
+	bool has_network;
+	struct mp_local_address *locals; // for each rank
+	uint8_t *network_addresses;
+	size_t network_address_size;
+
+	// threads.c
+	pthread_key_t thread_key;
+	struct mp_thread *threads;
+
+	// wait.c
+	bool is_crowded; // others want this processor, so spinning only delays them
+	uint64_t next_tick, misses_at_movement;
+
+	// activity.c
+	struct mp_thread_ids host_threads;
+	struct mp_observed_thread *observed;
+	size_t observed_count;
+
+	// monitor.c
+	pthread_t monitor;
+	_Atomic uint32_t monitor_doorbell;
+	atomic_bool monitor_must_stop;
+	bool is_quiet, is_stall_stated;
+	uint64_t movement, quiet_since;
+	enum mp_activity activity;
+};
+
+// Changes whenever the process gets somewhere.
+static inline uint64_t mp_movement(struct mp_runtime *runtime)
+{
+	const struct mp_counters *counters = mp_engine_counters(runtime->engine);
+	return counters->ops + counters->frames_sent + counters->frames_received + runtime->private->host_returns;
+}
+
+// runtime.c. Prints one line and exits with status 125.
+_Noreturn void mp_runtime_refuse(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+// rails.c
+void mp_agree_on_job(struct mp_runtime *runtime);
+// Creates the engine too.
+void mp_open_rails(struct mp_runtime *runtime);
+void mp_rails_restate(struct mp_runtime *runtime);
+
+// threads.c
+struct mp_thread *mp_this_thread(struct mp_runtime *runtime);
+// Tells the trace what the thread waits for, unless it knows. Returns at once past a limit on different polls.
+void mp_thread_state_wait(struct mp_runtime *runtime, struct mp_thread *thread, struct mp_wait *wait, bool is_poll);
+void mp_thread_state_host_call(struct mp_runtime *runtime, struct mp_thread *thread);
+void mp_thread_resume(struct mp_runtime *runtime, struct mp_thread *thread);
+void mp_threads_restate(struct mp_runtime *runtime);
+void mp_threads_forget_ended(struct mp_runtime *runtime);
+void mp_threads_destroy(struct mp_runtime *runtime);
+
+// sleep.c. Call without the lock. Frames from shared memory may go unnoticed for `blind_limit_ns`.
+void mp_sleep(const struct mp_wakeup *wakeup, uint64_t blind_limit_ns);
+
+// activity.c
+void mp_note_host_threads(struct mp_runtime *runtime);
+// Looks at the program's threads. Call regularly while the engine is quiet, and forget in between such times.
+enum mp_activity mp_judge_activity(struct mp_runtime *runtime, uint64_t now);
+void mp_forget_activity(struct mp_runtime *runtime);
+
+// state.c
+void mp_emit_state(struct mp_runtime *runtime, enum mp_state_reason reason);
+void mp_emit_ending(struct mp_runtime *runtime, enum mp_ending ending, uint32_t site, int status);
+
+// monitor.c
+void mp_monitor_start(struct mp_runtime *runtime);
+void mp_monitor_stop(struct mp_runtime *runtime);

@@ -1,0 +1,168 @@
+// Joining a job: agreeing on its identity and key, opening the rails that it needs, and swapping addresses.
+#include <errno.h>
+#include <sys/random.h>
+
+#include "engine/memory.h"
+#include "engine/rails/chaos/chaos.h"
+#include "engine/rails/self.h"
+#include "engine/rails/shm.h"
+#include "interpose/runtime/private.h"
+
+enum { SELF_RAIL, SHM_RAIL, FIRST_NETWORK_RAIL };
+
+// Kept for every rank, so it is small.
+struct mp_local_address {
+	uint64_t node;
+	int32_t pid, inbox;
+};
+
+struct job_secret {
+	uint64_t key[2];
+	uint32_t job;
+};
+
+static void *gather(const struct mp_runtime_setup *setup, const void *mine, size_t size)
+{
+	void *all = mp_allocate_zeroed(setup->size, size);
+	if (setup->hooks.allgather)
+		setup->hooks.allgather(mine, all, size);
+	else
+		memcpy(all, mine, size);
+	return all;
+}
+
+void mp_agree_on_job(struct mp_runtime *runtime)
+{
+	struct mp_runtime_private *private = runtime->private;
+	char error[MP_RAIL_ERROR_SIZE];
+	if (!mp_parse_rails(runtime->options.rails, &private->rails, error))
+		mp_runtime_refuse("%s", error);
+	struct job_secret mine;
+	if (getrandom(&mine, sizeof mine, 0) != sizeof mine)
+		mp_runtime_refuse("cannot draw the job's key: %s", strerror(errno));
+	if (!private->setup.hooks.allgather)
+		mp_network_key(runtime->options.key, mine.key);
+	struct job_secret *all = gather(&private->setup, &mine, sizeof mine);
+	runtime->identity = (struct mp_identity){all[0].job ? all[0].job : 1, private->setup.rank};
+	private->network =
+	        (struct mp_network_setup){runtime->identity, {all[0].key[0], all[0].key[1]}, FIRST_NETWORK_RAIL, NULL};
+	free(all);
+}
+
+static void locate(void *owner, uint32_t rank, struct mp_address *address)
+{
+	const struct mp_runtime_private *private = ((struct mp_runtime *)owner)->private;
+	address->node = private->locals[rank].node;
+	address->pid = private->locals[rank].pid;
+	address->inbox = private->locals[rank].inbox;
+	if (private->has_network)
+		memcpy((char *)address + offsetof(struct mp_address, network_size),
+		       private->network_addresses + rank * private->network_address_size,
+		       private->network_address_size);
+}
+
+static void on_peer_lost(void *owner, uint32_t peer, enum mp_loss loss)
+{
+	const struct mp_runtime_hooks *hooks = &((struct mp_runtime *)owner)->private->setup.hooks;
+	if (hooks->on_peer_lost)
+		hooks->on_peer_lost(peer, loss);
+}
+
+static void create_engine(struct mp_runtime *runtime)
+{
+	const struct mp_options *options = &runtime->options;
+	runtime->engine = mp_engine_create(
+	        &(struct mp_engine_config){.identity = runtime->identity,
+	                                   .job_size = runtime->private->setup.size,
+	                                   .locate = locate,
+	                                   .on_peer_lost = on_peer_lost,
+	                                   .owner = runtime,
+	                                   .sink = runtime->sink,
+	                                   .eager_limit = options->eager_limit,
+	                                   .fragment_size = options->fragment_size,
+	                                   .chaos_seed = options->chaos_seed,
+	                                   .chaos = options->chaos,
+	                                   .strict = options->strict,
+	                                   .checksums = options->check_buffers,
+	                                   .trace_fragments = options->chaos || options->check_buffers ||
+	                                                      runtime->private->rails.network_count > 1});
+}
+
+static void add_rail(struct mp_runtime *runtime, struct mp_rail *rail)
+{
+	uint64_t seed = runtime->options.chaos_seed + ((uint64_t)runtime->identity.rank << 32);
+	mp_engine_add_rail(runtime->engine, runtime->options.chaos ? mp_chaos_rail_create(rail, seed) : rail);
+}
+
+static bool needs_network(const struct mp_runtime_private *private)
+{
+	// A job of its own cannot know where its peers will be.
+	if (!private->setup.hooks.allgather)
+		return private->rails.network_count;
+	for (uint32_t rank = 1; rank < private->setup.size; rank++) {
+		if (private->locals[rank].node && private->locals[rank].node == private->locals[0].node)
+			continue;
+		if (!private->rails.network_count)
+			mp_runtime_refuse("ranks 0 and %u share no memory, and --rails names no network rail", rank);
+		return true;
+	}
+	return false;
+}
+
+static void open_network(struct mp_runtime *runtime)
+{
+	struct mp_runtime_private *private = runtime->private;
+	char error[MP_RAIL_ERROR_SIZE];
+	private->network.sink = runtime->sink;
+	struct mp_rail *rail = mp_network_open(&private->rails, &private->network, error);
+	if (!rail)
+		mp_runtime_refuse("%s", error);
+	add_rail(runtime, rail);
+
+	struct mp_address own;
+	mp_engine_address(runtime->engine, &own);
+	uint16_t *sizes = gather(&private->setup, &own.network_size, sizeof own.network_size), longest = 0;
+	for (uint32_t rank = 0; rank < private->setup.size; rank++)
+		longest = sizes[rank] > longest ? sizes[rank] : longest;
+	free(sizes);
+	// Each entry is an address's `network_size` and the bytes after it.
+	private->network_address_size = sizeof own.network_size + longest;
+	private->network_addresses = gather(&private->setup, (char *)&own + offsetof(struct mp_address, network_size),
+	                                    private->network_address_size);
+	private->has_network = true;
+}
+
+static void emit_local_rails(struct mp_runtime *runtime)
+{
+	MP_EMIT(runtime->sink, rail_opened, .rail = SELF_RAIL, .name = "self");
+	if (runtime->private->rails.has_shm)
+		MP_EMIT(runtime->sink, rail_opened, .rail = SHM_RAIL, .name = "shm");
+}
+
+void mp_open_rails(struct mp_runtime *runtime)
+{
+	struct mp_runtime_private *private = runtime->private;
+	create_engine(runtime);
+	mp_engine_add_rail(runtime->engine, mp_self_rail_create(runtime->identity, SELF_RAIL));
+	if (private->rails.has_shm) {
+		struct mp_rail *shm = mp_shm_rail_create(runtime->identity, SHM_RAIL);
+		if (!shm)
+			mp_runtime_refuse("cannot create shared memory: %s; try --rails ofi", strerror(errno));
+		add_rail(runtime, shm);
+	}
+	emit_local_rails(runtime);
+
+	struct mp_address own;
+	mp_engine_address(runtime->engine, &own);
+	struct mp_local_address local = {own.node, own.pid, own.inbox};
+	private->locals = gather(&private->setup, &local, sizeof local);
+	if (needs_network(private))
+		open_network(runtime);
+}
+
+void mp_rails_restate(struct mp_runtime *runtime)
+{
+	emit_local_rails(runtime);
+	if (runtime->private->has_network)
+		mp_network_restate(&runtime->private->rails, &runtime->private->network);
+}

@@ -1,0 +1,129 @@
+// Opening and closing.
+#include <stdarg.h>
+#include <unistd.h>
+
+#include "engine/doorbell.h"
+#include "engine/memory.h"
+#include "interpose/runtime/private.h"
+
+enum { EXIT_MISUSE = 125 };
+
+// A peer that has stopped reading must not keep us from ending.
+#define FLUSH_PATIENCE (10 * MP_SECOND)
+
+void mp_runtime_refuse(const char *format, ...)
+{
+	char line[2048];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(line, sizeof line, format, arguments);
+	va_end(arguments);
+	fprintf(stderr, "matchpoint: %s\n", line);
+	fflush(NULL);
+	_exit(EXIT_MISUSE);
+}
+
+void mp_enter_slowly(struct mp_runtime *runtime)
+{
+	mp_lock_acquire_slowly(&runtime->lock);
+	if (!runtime->lock.is_biased && runtime->private)
+		mp_this_thread(runtime);
+}
+
+static void flush(struct mp_runtime *runtime)
+{
+	for (uint64_t now = mp_now(), moved_at = now;
+	     !mp_engine_is_flushed(runtime->engine) && now - moved_at < FLUSH_PATIENCE; now = mp_now()) {
+		mp_engine_tick(runtime->engine, now);
+		if (mp_progress_in_background(runtime->engine))
+			moved_at = now;
+		else
+			usleep(100);
+	}
+}
+
+// A back end has one runtime.
+static struct mp_runtime *exiting_runtime;
+static int exit_status;
+
+static void note_exit(int status, void *runtime)
+{
+	exiting_runtime = runtime;
+	exit_status = status;
+}
+
+// A destructor, because the program's own exit handlers may still communicate. It runs before those of LTTng, which
+// was loaded after us. Other threads may be inside the library, so only the rails are freed.
+static __attribute__((destructor)) void end_at_exit(void)
+{
+	struct mp_runtime *runtime = exiting_runtime;
+	const struct mp_runtime_private *private = runtime ? runtime->private : NULL;
+	if (!private || private->pid != getpid())
+		return;
+	mp_enter(runtime);
+	bool is_orderly = !private->setup.hooks.allgather;
+	if (is_orderly)
+		flush(runtime);
+	mp_emit_ending(runtime, is_orderly ? MP_END_FINISHED : MP_END_EXITED, 0, exit_status);
+	if (is_orderly)
+		mp_engine_close_rails(runtime->engine);
+	mp_leave(runtime);
+}
+
+void mp_runtime_open(struct mp_runtime *runtime, const struct mp_runtime_setup *setup)
+{
+	struct mp_runtime_private *private = mp_allocate_zeroed(1, sizeof *private);
+	private->setup = *setup;
+	private->setup.size = setup->size ? setup->size : 1;
+	private->pid = getpid();
+	private->background = MP_BACKGROUND_LAZY;
+	private->quiet_since = mp_now();
+	pthread_key_create(&private->thread_key, NULL);
+	*runtime = (struct mp_runtime){.private = private};
+	mp_lock_init(&runtime->lock, setup->threading == MP_THREAD_SINGLE);
+	mp_options_from_environment(&runtime->options);
+
+	mp_agree_on_job(runtime);
+	runtime->tracer = mp_tracer_open(&runtime->options, runtime->identity,
+	                                 &(struct mp_process_started_event){.size = private->setup.size,
+	                                                                    .api = setup->api,
+	                                                                    .threading = setup->threading,
+	                                                                    .observed = runtime->options.observe,
+	                                                                    .library = setup->library});
+	runtime->sink = mp_tracer_sink(runtime->tracer);
+	mp_open_rails(runtime);
+	mp_note_host_threads(runtime);
+	mp_monitor_start(runtime);
+	on_exit(note_exit, runtime);
+}
+
+void mp_runtime_close(struct mp_runtime *runtime, uint32_t site)
+{
+	struct mp_runtime_private *private = runtime->private;
+	mp_monitor_stop(runtime);
+	flush(runtime);
+	mp_emit_ending(runtime, MP_END_FINISHED, site, 0);
+	mp_engine_destroy(runtime->engine);
+	mp_tracer_close(runtime->tracer);
+	mp_threads_destroy(runtime);
+	free(private->locals);
+	free(private->network_addresses);
+	free(private->host_threads.items);
+	free(private->observed);
+	free(private);
+	runtime->engine = NULL;
+	runtime->sink = NULL;
+	runtime->tracer = NULL;
+	runtime->private = NULL;
+}
+
+void mp_runtime_abort(struct mp_runtime *runtime, uint32_t site, int status)
+{
+	mp_emit_ending(runtime, MP_END_ABORTED, site, status);
+}
+
+void mp_runtime_set_background(struct mp_runtime *runtime, enum mp_background background)
+{
+	runtime->private->background = background;
+	mp_doorbell_ring(&runtime->private->monitor_doorbell);
+}

@@ -1,0 +1,36 @@
+// A process's whole pending state, which explains a hang even when its history is gone.
+#include "interpose/runtime/private.h"
+
+static void run_hook(void (*hook)(void))
+{
+	if (hook)
+		hook();
+}
+
+void mp_emit_state(struct mp_runtime *runtime, enum mp_state_reason reason)
+{
+	const struct mp_runtime_private *private = runtime->private;
+	if (!runtime->sink)
+		return;
+	MP_EMIT(runtime->sink, state_begun, .reason = reason);
+	mp_tracer_restate(runtime->tracer);
+	mp_rails_restate(runtime);
+	run_hook(private->setup.hooks.restate_definitions);
+	mp_engine_restate(runtime->engine);
+	run_hook(private->setup.hooks.restate_pending);
+	mp_threads_restate(runtime);
+	const struct mp_counters *counters = mp_engine_counters(runtime->engine);
+	bool is_quiet = private->movement == mp_movement(runtime);
+	MP_EMIT(runtime->sink, state_ended, .activity = is_quiet ? private->activity : MP_ACTIVITY_WORKING,
+	        .quiet_ns = is_quiet ? mp_now() - private->quiet_since : 0, .messages = counters->messages,
+	        .bytes = counters->bytes);
+}
+
+void mp_emit_ending(struct mp_runtime *runtime, enum mp_ending ending, uint32_t site, int status)
+{
+	if (runtime->private->has_ended)
+		return;
+	runtime->private->has_ended = true;
+	mp_emit_state(runtime, MP_STATE_ENDING);
+	MP_EMIT(runtime->sink, process_ended, .ending = ending, .site = site, .status = status);
+}

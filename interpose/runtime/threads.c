@@ -1,0 +1,145 @@
+// The threads that call the library, and what the trace has been told that each waits for.
+#include <signal.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "engine/memory.h"
+#include "engine/random.h"
+#include "interpose/runtime/private.h"
+
+enum { STATED_POLLS_MAX = 256 };
+
+struct mp_thread *mp_this_thread(struct mp_runtime *runtime)
+{
+	struct mp_runtime_private *private = runtime->private;
+	struct mp_thread *thread = pthread_getspecific(private->thread_key);
+	if (thread)
+		return thread;
+	thread = mp_allocate_zeroed(1, sizeof *thread);
+	thread->id = gettid();
+	LL_PREPEND(private->threads, thread);
+	pthread_setspecific(private->thread_key, thread);
+	if (private->setup.threading != MP_THREAD_SINGLE)
+		MP_EMIT(runtime->sink, thread_seen, .thread = (uint32_t)thread->id);
+	return thread;
+}
+
+void mp_op_ids_add(struct mp_op_ids *ids, uint64_t id)
+{
+	if (ids->count == ids->capacity) {
+		ids->capacity = 2 * ids->capacity + 4;
+		ids->items = mp_reallocate(ids->items, ids->capacity, sizeof *ids->items);
+	}
+	ids->items[ids->count++] = id;
+}
+
+static void emit_wait(struct mp_runtime *runtime, const struct mp_thread *thread, const struct mp_stated_wait *wait)
+{
+	const struct mp_pattern *probe = &wait->probe;
+	if (wait->is_probe)
+		MP_EMIT(runtime->sink, probe_blocked, .thread = (uint32_t)thread->id, .site = wait->site,
+		        .polling = wait->is_poll, .peer = probe->peer, .context = probe->context,
+		        .origin = probe->origin, .tag = probe->tag, .ignore = probe->ignore);
+	else
+		MP_EMIT(runtime->sink, wait_blocked, .thread = (uint32_t)thread->id, .site = wait->site,
+		        .mode = wait->mode, .polling = wait->is_poll, .ops = {wait->ops.items, wait->ops.count});
+}
+
+static uint64_t digest_of(const struct mp_stated_wait *wait)
+{
+	uint64_t digest = mp_mix(wait->site);
+	for (uint32_t i = 0; i < wait->ops.count; i++)
+		digest = mp_mix(digest + wait->ops.items[i]);
+	return mp_mix(mp_mix(digest + wait->probe.context) + wait->probe.tag) + wait->probe.peer;
+}
+
+static void state(struct mp_runtime *runtime, struct mp_thread *thread, struct mp_stated_wait wait)
+{
+	struct mp_stated_wait *stated;
+	wait.digest = digest_of(&wait);
+	LL_SEARCH_SCALAR(thread->waits, stated, digest, wait.digest);
+	if (stated) {
+		free(wait.ops.items);
+		return;
+	}
+	stated = mp_allocate(sizeof *stated);
+	*stated = wait;
+	LL_APPEND(thread->waits, stated);
+	thread->wait_count++;
+	emit_wait(runtime, thread, stated);
+}
+
+void mp_thread_state_wait(struct mp_runtime *runtime, struct mp_thread *thread, struct mp_wait *wait, bool is_poll)
+{
+	if (!runtime->sink || thread->wait_count >= STATED_POLLS_MAX)
+		return;
+	struct mp_stated_wait stated = {.site = mp_site(runtime, wait->caller),
+	                                .mode = wait->mode,
+	                                .is_poll = is_poll,
+	                                .is_probe = wait->probe};
+	if (wait->probe)
+		stated.probe = *wait->probe;
+	else if (wait->list_ops)
+		wait->list_ops(wait, &stated.ops);
+	state(runtime, thread, stated);
+}
+
+void mp_thread_state_host_call(struct mp_runtime *runtime, struct mp_thread *thread)
+{
+	if (runtime->sink)
+		state(runtime, thread, (struct mp_stated_wait){.site = thread->host_site, .mode = MP_WAIT_HOST});
+}
+
+static void forget_waits(struct mp_thread *thread)
+{
+	struct mp_stated_wait *wait, *next;
+	LL_FOREACH_SAFE (thread->waits, wait, next) {
+		free(wait->ops.items);
+		free(wait);
+	}
+	thread->waits = NULL;
+	thread->wait_count = 0;
+}
+
+void mp_thread_resume(struct mp_runtime *runtime, struct mp_thread *thread)
+{
+	thread->is_blocked = thread->is_polling = false;
+	if (!thread->waits)
+		return;
+	MP_EMIT(runtime->sink, wait_resumed, .thread = (uint32_t)thread->id);
+	forget_waits(thread);
+}
+
+void mp_threads_restate(struct mp_runtime *runtime)
+{
+	for (const struct mp_thread *thread = runtime->private->threads; thread; thread = thread->next) {
+		if (runtime->private->setup.threading != MP_THREAD_SINGLE)
+			MP_EMIT(runtime->sink, thread_seen, .thread = (uint32_t)thread->id);
+		for (const struct mp_stated_wait *wait = thread->waits; wait; wait = wait->next)
+			emit_wait(runtime, thread, wait);
+	}
+}
+
+void mp_threads_forget_ended(struct mp_runtime *runtime)
+{
+	struct mp_runtime_private *private = runtime->private;
+	for (struct mp_thread **place = &private->threads, *thread; (thread = *place);) {
+		if (tgkill(private->pid, thread->id, 0) == 0) {
+			place = &thread->next;
+			continue;
+		}
+		mp_thread_resume(runtime, thread);
+		*place = thread->next;
+		free(thread);
+	}
+}
+
+void mp_threads_destroy(struct mp_runtime *runtime)
+{
+	struct mp_thread *thread, *next;
+	LL_FOREACH_SAFE (runtime->private->threads, thread, next) {
+		forget_waits(thread);
+		free(thread);
+	}
+	pthread_key_delete(runtime->private->thread_key);
+}

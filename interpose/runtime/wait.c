@@ -1,0 +1,250 @@
+#include <errno.h>
+#include <sched.h>
+
+#include "engine/doorbell.h"
+#include "interpose/runtime/private.h"
+
+enum {
+	SPINS = 400,          // empty passes before the first yield, when the processor is ours alone
+	CROWDED_YIELDS = 50,  // before sleeping, when it is not
+	PASSES_PER_TURN = 64, // fruitful passes before others get the lock
+	MISSES_PER_CHORE = 16,
+};
+
+// A yield that comes back later than this has let someone else run.
+#define SWITCH_TIME (3 * MP_MICROSECOND)
+// A sleeper takes some 50 µs to wake, which is lost in a wait this long.
+#define YIELD_TIME (20 * MP_MILLISECOND)
+#define STATE_AFTER MP_MILLISECOND
+#define TICK_PERIOD (2 * MP_MILLISECOND)
+#define LONGEST_SLEEP (20 * MP_MILLISECOND)
+#define LONGEST_HOST_SLEEP MP_MILLISECOND
+
+struct waiting {
+	struct mp_wait *wait;
+	struct mp_thread *thread; // once the wait has been stated
+	uint64_t began, idle_since;
+	unsigned yields;
+};
+
+static uint64_t least(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+static void tick_if_due(struct mp_runtime *runtime, uint64_t now)
+{
+	if (now < runtime->private->next_tick)
+		return;
+	runtime->private->next_tick = now + TICK_PERIOD;
+	mp_engine_tick(runtime->engine, now);
+}
+
+// Returns the time afterwards.
+static uint64_t yield(struct mp_runtime *runtime, bool polls_host)
+{
+	void (*poll_host)(void) = runtime->private->setup.hooks.poll_host;
+	mp_leave(runtime);
+	if (polls_host && poll_host)
+		poll_host();
+	uint64_t before = mp_now();
+	sched_yield();
+	uint64_t after = mp_now();
+	mp_enter(runtime);
+	runtime->private->is_crowded = after - before > SWITCH_TIME;
+	return after;
+}
+
+static void doze(struct mp_runtime *runtime, const struct waiting *waiting, uint64_t now)
+{
+	struct mp_runtime_private *private = runtime->private;
+	struct mp_wait *wait = waiting->wait;
+	bool is_hosting = runtime->host_needs_progress || wait->involves_host;
+	// Waking for the deadline of an unstated wait puts it in the trace before a launcher can kill us.
+	struct mp_wakeup wakeup = {.limit_ns = is_hosting || !waiting->thread ? LONGEST_HOST_SLEEP : LONGEST_SLEEP};
+	if (wait->timeout_ns)
+		wakeup.limit_ns = least(wakeup.limit_ns, waiting->began + wait->timeout_ns - now);
+	if (!mp_engine_arm(runtime->engine, &wakeup) || wait->is_over(wait))
+		return;
+	// Another thread cannot interrupt a sleep on descriptors.
+	if (wakeup.descriptor_count && private->threads && private->threads->next)
+		wakeup.limit_ns = least(wakeup.limit_ns, LONGEST_HOST_SLEEP);
+	mp_leave(runtime);
+	mp_sleep(&wakeup, least((now - waiting->idle_since) / 8, 5 * MP_MILLISECOND));
+	if (private->setup.hooks.poll_host)
+	private->setup.hooks.poll_host();
+	mp_enter(runtime);
+}
+
+static void state_wait(struct mp_runtime *runtime, struct waiting *waiting)
+{
+	struct mp_thread *thread = waiting->thread = mp_this_thread(runtime);
+	mp_thread_resume(runtime, thread);
+	mp_thread_state_wait(runtime, thread, waiting->wait, false);
+	thread->is_blocked = true;
+	thread->involves_host = waiting->wait->involves_host || waiting->wait->timeout_ns;
+}
+
+// One step of giving way. Returns false once the wait has timed out.
+static bool give_way(struct mp_runtime *runtime, struct waiting *waiting)
+{
+	const struct mp_wait *wait = waiting->wait;
+	uint64_t now = mp_now();
+	if (!waiting->began)
+		waiting->began = now;
+	if (!waiting->yields)
+		waiting->idle_since = now;
+	if (wait->timeout_ns && now - waiting->began >= wait->timeout_ns)
+		return false;
+	if (!waiting->thread && now - waiting->began >= STATE_AFTER)
+		state_wait(runtime, waiting);
+	tick_if_due(runtime, now);
+	if (++waiting->yields > CROWDED_YIELDS &&
+	    (runtime->private->is_crowded || now - waiting->idle_since > YIELD_TIME))
+		doze(runtime, waiting, now);
+	else
+		yield(runtime, runtime->host_needs_progress || wait->involves_host);
+	return true;
+}
+
+static inline void relax(void)
+{
+#if defined(__x86_64__)
+	__builtin_ia32_pause();
+#endif
+}
+
+static inline unsigned spin_budget(const struct mp_runtime *runtime)
+{
+	return runtime->private->is_crowded || runtime->host_needs_progress ? 0 : SPINS;
+}
+
+static void note_miss(struct mp_runtime *runtime, struct mp_thread *thread)
+{
+	thread->misses++;
+	thread->last_poll_end = runtime->private->is_quiet ? mp_now() : 0;
+}
+
+bool mp_wait(struct mp_runtime *runtime, struct mp_wait *wait)
+{
+	struct waiting waiting = {.wait = wait};
+	int saved_errno = errno;
+	bool is_in_time = true;
+	for (unsigned spins = 0, passes = 0; is_in_time && !wait->is_over(wait);) {
+		if (mp_progress(runtime->engine)) {
+			spins = waiting.yields = 0;
+			if (++passes % PASSES_PER_TURN == 0)
+				is_in_time = give_way(runtime, &waiting);
+		} else if (spins < spin_budget(runtime)) {
+			spins++;
+			relax();
+		} else {
+			is_in_time = give_way(runtime, &waiting);
+		}
+	}
+	// A loop of waits that time out is a kind of polling.
+	if (!is_in_time) {
+		struct mp_thread *thread = mp_this_thread(runtime);
+		thread->is_blocked = false;
+		thread->timeouts++;
+	} else if (waiting.thread) {
+		mp_thread_resume(runtime, waiting.thread);
+	}
+	runtime->private->host_returns += is_in_time && wait->involves_host;
+	errno = saved_errno;
+	return is_in_time;
+}
+
+struct op_wait {
+	struct mp_wait wait;
+	const struct mp_op *op;
+};
+
+static bool op_is_over(struct mp_wait *wait)
+{
+	return MP_CONTAINER(wait, struct op_wait, wait)->op->is_over;
+}
+
+static void list_op(struct mp_wait *wait, struct mp_op_ids *ids)
+{
+	mp_op_ids_add(ids, MP_CONTAINER(wait, struct op_wait, wait)->op->id);
+}
+
+void mp_wait_for_op(struct mp_runtime *runtime, struct mp_op *op, const struct mp_caller *caller)
+{
+	if (op->is_over)
+		return;
+	struct op_wait waiting = {{.mode = MP_WAIT_ALL, .caller = caller, .is_over = op_is_over, .list_ops = list_op},
+	                          op};
+	mp_wait(runtime, &waiting.wait);
+}
+
+// What a waiting thread does while it gives way, a polling one does every few misses.
+static void do_chores(struct mp_runtime *runtime, const struct mp_wait *wait, uint64_t misses)
+{
+	struct mp_runtime_private *private = runtime->private;
+	bool is_hosting = runtime->host_needs_progress || wait->involves_host;
+	if (misses % MISSES_PER_CHORE == 0 || private->is_quiet)
+		tick_if_due(runtime, mp_now());
+	// Yielding between short bursts of the program's own work would hand its share of the processor to others.
+	bool is_idle = misses - private->misses_at_movement >= MISSES_PER_CHORE;
+	if (is_idle && (private->is_crowded || misses % (MISSES_PER_CHORE * MISSES_PER_CHORE) == 0)) {
+		yield(runtime, true);
+	} else if (is_hosting && private->setup.hooks.poll_host) {
+		mp_leave(runtime);
+		private->setup.hooks.poll_host();
+		mp_enter(runtime);
+	}
+}
+
+bool mp_poll(struct mp_runtime *runtime, struct mp_wait *wait)
+{
+	if (wait->is_over(wait))
+		return true;
+	int saved_errno = errno;
+	struct mp_thread *thread = mp_this_thread(runtime);
+	if (thread->last_poll_end)
+		thread->outside_ns += mp_now() - thread->last_poll_end;
+	thread->last_poll_end = 0;
+	bool moved = mp_progress(runtime->engine), is_over = moved && wait->is_over(wait);
+	if (moved) {
+		runtime->private->misses_at_movement = thread->misses;
+		if (thread->waits)
+			mp_thread_resume(runtime, thread);
+	} else {
+		if (thread->is_polling)
+			mp_thread_state_wait(runtime, thread, wait, true);
+		do_chores(runtime, wait, thread->misses);
+		note_miss(runtime, thread);
+	}
+	errno = saved_errno;
+	return is_over;
+}
+
+void mp_wake_waiters(struct mp_runtime *runtime)
+{
+	mp_engine_wake(runtime->engine);
+}
+
+void mp_host_call_begin(struct mp_runtime *runtime, const struct mp_caller *caller)
+{
+	mp_enter(runtime);
+	struct mp_thread *thread = mp_this_thread(runtime);
+	if (thread->host_depth++ == 0) {
+		mp_thread_resume(runtime, thread);
+		thread->host_site = mp_site(runtime, caller);
+		thread->host_calls++;
+	}
+	mp_leave(runtime);
+	mp_doorbell_ring(&runtime->private->monitor_doorbell);
+}
+
+void mp_host_call_end(struct mp_runtime *runtime)
+{
+	mp_enter(runtime);
+	struct mp_thread *thread = mp_this_thread(runtime);
+	if (--thread->host_depth == 0)
+		mp_thread_resume(runtime, thread);
+	runtime->private->host_returns++;
+	mp_leave(runtime);
+}
