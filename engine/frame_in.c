@@ -194,6 +194,9 @@ void mp_frame_receive(struct mp_engine *engine, struct mp_peer *peer, const void
 		         (peer->early && is_envelope(header) && !take_early(engine, peer, header->number)))
 			fault = "a frame that breaks the protocol";
 	}
-	if (fault)
-		mp_peer_lose(engine, peer, rail, MP_LOSS_MALFORMED, fault);
+	if (!fault)
+		return;
+	if (peer->link->rail->ops->sever)
+		peer->link->rail->ops->sever(peer->link);
+	mp_peer_lose(engine, peer, rail, MP_LOSS_MALFORMED, fault);
 }

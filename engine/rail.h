@@ -75,6 +75,9 @@ struct mp_rail_ops {
 	void (*tick)(struct mp_rail *rail, uint64_t now_ns);
 	// Adds to `wakeup`. Returns false if there is work already.
 	bool (*arm)(struct mp_rail *rail, struct mp_wakeup *wakeup);
+	// The client gives up on the link: the peer sees it break, no put reads its source again, and no callback
+	// follows.
+	void (*sever)(struct mp_link *link);
 	// Wakes the peer, as a frame would.
 	void (*nudge)(struct mp_link *link);
 	// Whether destroying the rail now would lose a committed frame.

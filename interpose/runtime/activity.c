@@ -152,8 +152,7 @@ static struct mp_observed_thread *find_observed(struct mp_runtime_private *priva
 	return NULL;
 }
 
-static unsigned judge_thread(struct mp_runtime *runtime, struct mp_thread *caller, struct mp_observed_thread *seen,
-                             uint64_t now)
+static unsigned judge_thread(struct mp_thread *caller, struct mp_observed_thread *seen, uint64_t now)
 {
 	char status[4096];
 	read_task_file(seen->id, "status", status, sizeof status);
@@ -202,7 +201,7 @@ enum mp_activity mp_judge_activity(struct mp_runtime *runtime, uint64_t now)
 			continue;
 		const struct mp_observed_thread *earlier = find_observed(private, ids.items[i]);
 		observed[count] = earlier ? *earlier : (struct mp_observed_thread){.id = ids.items[i]};
-		unsigned activity = judge_thread(runtime, caller, &observed[count++], now);
+		unsigned activity = judge_thread(caller, &observed[count++], now);
 		found[activity] = true;
 		if (caller && activity == MP_ACTIVITY_POLLING)
 			caller->is_polling = true;

@@ -38,7 +38,6 @@ static bool look_for_host_calls(struct monitor *monitor, uint64_t now)
 static bool move_engine(struct mp_runtime *runtime, uint64_t now)
 {
 	bool moved = false;
-	mp_engine_tick(runtime->engine, now);
 	while (mp_now() - now < TURN_TIME && mp_progress_in_background(runtime->engine))
 		moved = true;
 	return moved;
@@ -93,6 +92,7 @@ static void take_turn(struct monitor *monitor, struct mp_wakeup *wakeup)
 	uint64_t now = mp_now();
 	bool is_program_busy = mp_movement(runtime) != monitor->movement_after_turn;
 	bool is_in_host = look_for_host_calls(monitor, now);
+	mp_engine_tick(runtime->engine, now);
 	// Even under manual progress, a send that the program was told is complete has to leave.
 	bool is_needed = is_in_host || private->background == MP_BACKGROUND_EAGER ||
 	                 (private->background == MP_BACKGROUND_NEVER && !mp_engine_is_flushed(runtime->engine));
