@@ -1,0 +1,355 @@
+// Moving packets and direct writes over open connections.
+#include <errno.h>
+#include <rdma/fi_rma.h>
+
+#include "engine/rails/ofi/private.h"
+
+enum {
+	// Injected packets have no completion, and a provider may queue any number. One in so many is sent instead.
+	INJECTS_IN_A_ROW = 64,
+	COMPLETIONS_AT_ONCE = 16,
+};
+
+// One operation, with its buffer unless it is a put.
+struct mp_ofi_slot {
+	struct fi_context2 context;
+	struct mp_chain place;
+	struct mp_ofi_link *link;
+	enum { SENDING, RECEIVING, PUTTING } role;
+	struct fid_mr *region; // null unless the provider wants local memory registered
+	size_t size;
+	struct mp_wire_packet packet[];
+};
+
+static struct mp_ofi_slot *slot_at(struct mp_chain *place)
+{
+	return MP_CONTAINER(place, struct mp_ofi_slot, place);
+}
+
+static void *descriptor_of(const struct mp_ofi_slot *slot)
+{
+	return slot->region ? fi_mr_desc(slot->region) : NULL;
+}
+
+static int register_memory(struct mp_ofi_rail *rail, const void *buffer, size_t size, uint64_t access,
+                           struct fid_mr **region)
+{
+	size_t key_size = rail->config.offer->domain_attr->mr_key_size;
+	uint64_t key = ++rail->next_key & (key_size < 8 ? (UINT64_C(1) << 8 * key_size) - 1 : UINT64_MAX);
+	return fi_mr_reg(rail->domain, buffer, size, access, 0, key, 0, region, NULL);
+}
+
+// Makes a slot with `room` bytes of its own, for an operation on those or on `source`. Null if that cannot be done.
+static struct mp_ofi_slot *create_slot(struct mp_ofi_link *link, size_t room, const void *source, size_t size)
+{
+	struct mp_ofi_rail *rail = rail_of(link);
+	struct mp_ofi_slot *slot = mp_allocate(sizeof *slot + room);
+	*slot = (struct mp_ofi_slot){0};
+	mp_chain_init(&slot->place);
+	if (!(rail->config.offer->domain_attr->mr_mode & FI_MR_LOCAL))
+		return slot;
+	int status = source ? register_memory(rail, source, size, FI_WRITE, &slot->region)
+	                    : register_memory(rail, slot, sizeof *slot + room, FI_SEND | FI_RECV, &slot->region);
+	if (!status)
+		return slot;
+	mp_ofi_note_fault(link, -status);
+	free(slot);
+	return NULL;
+}
+
+static void destroy_slot(struct mp_ofi_slot *slot)
+{
+	if (slot->region)
+		fi_close(&slot->region->fid);
+	free(slot);
+}
+
+static size_t packet_limit(const struct mp_ofi_rail *rail)
+{
+	return sizeof(struct mp_wire_packet) + rail->base.frame_limit;
+}
+
+static struct mp_ofi_slot *take_slot(struct mp_ofi_link *link, int role)
+{
+	struct mp_ofi_rail *rail = rail_of(link);
+	struct mp_ofi_slot *slot = mp_chain_is_empty(&rail->spare) ? create_slot(link, packet_limit(rail), NULL, 0)
+	                                                           : slot_at(rail->spare.previous);
+	if (slot) {
+		mp_chain_remove(&slot->place);
+		slot->link = link;
+		slot->role = role;
+		link->sends += role == SENDING;
+	}
+	return slot;
+}
+
+static void give_back(struct mp_ofi_slot *slot)
+{
+	struct mp_ofi_link *link = slot->link;
+	mp_chain_remove(&slot->place);
+	link->sends -= slot->role == SENDING;
+	link->puts -= slot->role == PUTTING;
+	if (slot->role == PUTTING)
+		destroy_slot(slot);
+	else
+		mp_chain_append(&rail_of(link)->spare, &slot->place);
+}
+
+// Accounts for the provider's answer to an operation, other than "try again".
+static void hand_over(struct mp_ofi_slot *slot, ssize_t status)
+{
+	if (status) {
+		mp_ofi_note_fault(slot->link, (int)-status);
+		give_back(slot);
+	} else {
+		mp_chain_remove(&slot->place);
+		mp_chain_append(&slot->link->posted, &slot->place);
+	}
+}
+
+// Returns false if the provider has no room.
+static bool post_send(struct mp_ofi_slot *slot)
+{
+	struct mp_ofi_link *link = slot->link;
+	bool inject =
+	        slot->size <= rail_of(link)->config.offer->tx_attr->inject_size && link->injected < INJECTS_IN_A_ROW;
+	ssize_t status = inject ? fi_inject(link->endpoint, slot->packet, slot->size, 0)
+	                        : fi_send(link->endpoint, slot->packet, slot->size, descriptor_of(slot), 0, slot);
+	if (status == -FI_EAGAIN)
+		return false;
+	link->injected = inject ? link->injected + 1 : 0;
+	if (inject && !status)
+		give_back(slot);
+	else
+		hand_over(slot, status);
+	return true;
+}
+
+static void send_packet(struct mp_ofi_slot *slot, enum mp_packet_kind kind, uint32_t value, size_t frame_size)
+{
+	struct mp_ofi_link *link = slot->link;
+	slot->packet[0] = (struct mp_wire_packet){kind, value};
+	slot->size = sizeof *slot->packet + frame_size;
+	if (post_send(slot))
+		return;
+	mp_chain_append(&link->backlog, &slot->place);
+	mp_chain_append(&rail_of(link)->backlogged, &link->backlogged);
+}
+
+static void retry_sends(struct mp_ofi_rail *rail)
+{
+	MP_CHAIN_EACH (place, &rail->backlogged) {
+		struct mp_ofi_link *link = MP_CONTAINER(place, struct mp_ofi_link, backlogged);
+		if (post_send(slot_at(link->backlog.next))) {
+			mp_chain_remove(place);
+			rail->has_new_room = true;
+		}
+	}
+}
+
+static bool can_send(const struct mp_ofi_link *link)
+{
+	return link->stage == MP_OFI_OPEN && !link->is_silent && mp_chain_is_empty(&link->faulty) &&
+	       mp_chain_is_empty(&link->backlog);
+}
+
+static struct mp_ofi_slot *take_send_slot(struct mp_ofi_link *link)
+{
+	// A program that starts many sends and then computes should not leave them waiting for its next call.
+	if (link->sends == MP_OFI_SENDS)
+		mp_ofi_harvest(rail_of(link));
+	return link->sends < MP_OFI_SENDS && can_send(link) ? take_slot(link, SENDING) : NULL;
+}
+
+void *mp_ofi_reserve(struct mp_link *link, size_t size)
+{
+	(void)size;
+	struct mp_ofi_slot *slot = take_send_slot(mp_ofi_link_of(link));
+	mp_ofi_rail_of(link->rail)->reserved = slot;
+	return slot ? slot->packet + 1 : NULL;
+}
+
+void mp_ofi_commit(struct mp_link *link, size_t size)
+{
+	mp_ofi_link_of(link)->sent++;
+	send_packet(mp_ofi_rail_of(link->rail)->reserved, MP_PACKET_FRAME, (uint32_t)size, size);
+}
+
+bool mp_ofi_signal(struct mp_ofi_link *link, enum mp_packet_kind kind, uint32_t value)
+{
+	struct mp_ofi_slot *slot = take_send_slot(link);
+	if (slot)
+		send_packet(slot, kind, value, 0);
+	return slot;
+}
+
+void *mp_ofi_expose(struct mp_link *link, void *buffer, size_t size, struct mp_exposure *exposure)
+{
+	struct mp_ofi_rail *rail = mp_ofi_rail_of(link->rail);
+	struct fid_mr *region;
+	if (register_memory(rail, buffer, size, FI_REMOTE_WRITE, &region))
+		return NULL;
+	bool is_virtual = rail->config.offer->domain_attr->mr_mode & FI_MR_VIRT_ADDR;
+	*exposure = (struct mp_exposure){fi_mr_key(region), is_virtual ? (uintptr_t)buffer : 0};
+	return region;
+}
+
+void mp_ofi_conceal(struct mp_link *link, void *handle)
+{
+	(void)link;
+	fi_close(&((struct fid_mr *)handle)->fid);
+}
+
+bool mp_ofi_put(struct mp_link *base, const struct mp_exposure *exposure, size_t offset, const void *source,
+                size_t size)
+{
+	struct mp_ofi_link *link = mp_ofi_link_of(base);
+	struct mp_ofi_slot *slot =
+	        link->puts < MP_OFI_PUTS && can_send(link) ? create_slot(link, 0, source, size) : NULL;
+	if (!slot)
+		return false;
+	slot->link = link;
+	slot->role = PUTTING;
+	link->puts++;
+	ssize_t status = fi_write(link->endpoint, source, size, descriptor_of(slot), 0, exposure->address + offset,
+	                          exposure->key, slot);
+	if (status == -FI_EAGAIN)
+		give_back(slot);
+	else
+		hand_over(slot, status);
+	return !status;
+}
+
+static void post_receive(struct mp_ofi_slot *slot)
+{
+	struct mp_ofi_link *link = slot->link;
+	hand_over(slot,
+	          fi_recv(link->endpoint, slot->packet, packet_limit(rail_of(link)), descriptor_of(slot), 0, slot));
+}
+
+void mp_ofi_post_receives(struct mp_ofi_link *link)
+{
+	for (size_t i = 0; i < MP_OFI_RECEIVES && i < rail_of(link)->config.offer->rx_attr->size; i++) {
+		struct mp_ofi_slot *slot = take_slot(link, RECEIVING);
+		if (slot)
+			post_receive(slot);
+	}
+}
+
+static void complete(struct mp_ofi_rail *rail, struct mp_ofi_slot *slot, size_t size)
+{
+	if (slot->role == RECEIVING) {
+		slot->size = size;
+		mp_chain_remove(&slot->place);
+		mp_chain_append(&rail->arrived, &slot->place);
+	} else {
+		rail->has_new_room = true;
+		give_back(slot);
+	}
+}
+
+static bool read_failure(struct mp_ofi_rail *rail)
+{
+	struct fi_cq_err_entry failure = {0};
+	if (fi_cq_readerr(rail->completions, &failure, 0) < 0)
+		return false;
+	struct mp_ofi_slot *slot = failure.op_context;
+	if (!slot)
+		return true;
+	if (failure.err == FI_ETRUNC)
+		slot->link->malformed = "sent an oversized packet";
+	if (slot->link->endpoint)
+		mp_ofi_note_fault(slot->link, failure.err == FI_ECANCELED ? 0 : failure.err);
+	give_back(slot);
+	return true;
+}
+
+bool mp_ofi_harvest(struct mp_ofi_rail *rail)
+{
+	struct fi_cq_msg_entry entries[COMPLETIONS_AT_ONCE];
+	// TCP providers take the end of a stream for "try again" if errno still says so.
+	errno = 0;
+	ssize_t count = fi_cq_read(rail->completions, entries, COMPLETIONS_AT_ONCE);
+	for (ssize_t i = 0; i < count; i++)
+		if (entries[i].op_context)
+			complete(rail, entries[i].op_context, entries[i].len);
+	retry_sends(rail);
+	return count > 0 || (count == -FI_EAVAIL && read_failure(rail));
+}
+
+// Returns what is wrong with the packet, or null.
+static const char *inspect(const struct mp_ofi_link *link, const struct mp_wire_packet *packet, size_t size)
+{
+	if (size < sizeof *packet || packet->kind < MP_PACKET_FRAME || packet->kind > MP_PACKET_GOODBYE)
+		return "sent a packet of an unknown kind";
+	if (size - sizeof *packet != (packet->kind == MP_PACKET_FRAME ? packet->value : 0))
+		return "sent a packet of the wrong length";
+	if (packet->kind == MP_PACKET_RECEIPT && link->sent - packet->value > link->sent - link->confirmed)
+		return "sent a receipt for frames that were never sent";
+	return NULL;
+}
+
+// Returns whether it held a frame.
+static bool take_packet(struct mp_ofi_link *link, const struct mp_wire_packet *packet, size_t size)
+{
+	const char *malformed = inspect(link, packet, size);
+	if (malformed || packet->kind == MP_PACKET_GOODBYE) {
+		link->malformed = malformed;
+		link->said_goodbye = !malformed;
+		link->is_deaf = true;
+		mp_ofi_note_fault(link, 0);
+		return false;
+	}
+	struct mp_rail *rail = link->base.rail;
+	if (packet->kind == MP_PACKET_FRAME) {
+		link->received++;
+		rail->client->received(rail->client, &link->base, packet + 1, packet->value, rail->number);
+	} else if (packet->kind == MP_PACKET_QUERY) {
+		mp_ofi_signal(link, MP_PACKET_RECEIPT, link->received);
+	} else {
+		link->confirmed = packet->value;
+		mp_ofi_rail_of(rail)->has_new_room = true;
+	}
+	return packet->kind == MP_PACKET_FRAME;
+}
+
+bool mp_ofi_deliver(struct mp_ofi_rail *rail)
+{
+	bool delivered = false;
+	// What the client's own sends harvest meanwhile waits for the next turn, so that a flood cannot hold us here.
+	struct mp_chain end;
+	mp_chain_append(&rail->arrived, &end);
+	while (rail->arrived.next != &end) {
+		struct mp_ofi_slot *slot = slot_at(rail->arrived.next);
+		struct mp_ofi_link *link = slot->link;
+		mp_chain_remove(&slot->place);
+		if (!link->is_deaf)
+			delivered |= take_packet(link, slot->packet, slot->size);
+		if (link->endpoint && !link->is_deaf)
+			post_receive(slot);
+		else
+			give_back(slot);
+	}
+	mp_chain_remove(&end);
+	return delivered;
+}
+
+void mp_ofi_reclaim(struct mp_ofi_link *link)
+{
+	mp_chain_remove(&link->backlogged);
+	// Completions may still name the slots.
+	while (!mp_chain_is_empty(&link->posted) && mp_ofi_harvest(rail_of(link)))
+		;
+	MP_CHAIN_EACH (place, &link->posted)
+		give_back(slot_at(place));
+	MP_CHAIN_EACH (place, &link->backlog)
+		give_back(slot_at(place));
+}
+
+void mp_ofi_free_slots(struct mp_ofi_rail *rail)
+{
+	MP_CHAIN_EACH (place, &rail->arrived)
+		destroy_slot(slot_at(place));
+	MP_CHAIN_EACH (place, &rail->spare)
+		destroy_slot(slot_at(place));
+}

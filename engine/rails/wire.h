@@ -1,0 +1,55 @@
+// What the network rails wrap around the frames of engine/wire.h. MP_WIRE_VERSION covers both files.
+#pragma once
+
+#include "engine/wire.h"
+#include "trace/events.h"
+
+// Also refuses a peer of the other byte order.
+enum { MP_WIRE_MAGIC = 0x4d505457 };
+
+// The first byte of a network address.
+enum { MP_ADDRESS_SOCKET = 1, MP_ADDRESS_BOND };
+
+// The data of a connection request. Verbs allows it 55 bytes.
+struct mp_wire_hello {
+	uint32_t magic;
+	uint16_t version;
+	uint16_t port; // where the caller listens, in network order
+	uint64_t key[2];
+	struct mp_identity from, to;
+};
+
+enum mp_verdict {
+	MP_ADMITTED,
+	MP_BARRED_VERSION,
+	MP_BARRED_KEY,
+	MP_BARRED_STRANGER, // the request is meant for another process
+	MP_BARRED_ENDED,    // the two have had their connection
+	MP_BARRED_CROSSED,  // the callee has called too, and its call wins
+};
+
+// The data of a rejection. It keeps this form in every version.
+struct mp_wire_refusal {
+	uint32_t magic;
+	uint16_t version, verdict;
+};
+
+enum mp_packet_kind {
+	MP_PACKET_FRAME = 1, // a frame of `value` bytes follows
+	MP_PACKET_QUERY,     // asks for a receipt
+	MP_PACKET_RECEIPT,   // `value` frames have arrived, modulo 2^32
+	MP_PACKET_GOODBYE,
+};
+
+// Begins every libfabric message.
+struct mp_wire_packet {
+	uint32_t kind, value;
+};
+
+// Over several rails, this comes between the packet and the frame. Frames count from 0 on each link, modulo 2^32.
+struct mp_wire_strand {
+	uint32_t number;
+	uint32_t received; // every frame below this number has arrived
+	uint32_t is_receipt_only;
+	uint32_t check; // of the fields above
+};

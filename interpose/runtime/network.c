@@ -1,0 +1,116 @@
+#include "interpose/runtime/network.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "engine/rails/bond/bond.h"
+#include "engine/rails/ofi/ofi.h"
+
+_Static_assert((int)MP_NETWORK_RAILS_MAX <= MP_BOND_LANES_MAX && (int)MP_RAIL_ERROR_SIZE >= MP_OFI_ERROR_SIZE,
+               "the rails fit");
+
+// Copies the text before the next of `ends` or the end, without blanks around it, and moves past the text.
+static bool take_part(const char **text, const char *ends, char part[MP_RAIL_PART_SIZE])
+{
+	const char *start = *text + strspn(*text, " \t");
+	size_t length = strcspn(start, ends);
+	*text = start + length;
+	while (length && strchr(" \t", start[length - 1]))
+		length--;
+	snprintf(part, MP_RAIL_PART_SIZE, "%.*s", (int)length, start);
+	return length < MP_RAIL_PART_SIZE;
+}
+
+// An interface's name may itself hold a colon.
+static bool take_rail(const char **text, char kind[MP_RAIL_PART_SIZE], struct mp_network_rail *rail)
+{
+	*rail = (struct mp_network_rail){0};
+	bool fits = take_part(text, ",:", kind);
+	if (**text == ':' && ++*text)
+		fits &= take_part(text, ",:", rail->provider);
+	if (**text == ':' && ++*text)
+		fits &= take_part(text, ",", rail->domain);
+	return fits;
+}
+
+bool mp_parse_rails(const char *text, struct mp_rail_list *list, char error[MP_RAIL_ERROR_SIZE])
+{
+	*list = (struct mp_rail_list){0};
+	do {
+		const char *start = text;
+		char kind[MP_RAIL_PART_SIZE];
+		struct mp_network_rail rail;
+		bool fits = take_rail(&text, kind, &rail);
+		if (fits && strcasecmp(kind, "shm") == 0 && !*rail.provider && !*rail.domain) {
+			list->has_shm = true;
+		} else if (!fits || strcasecmp(kind, "ofi") != 0) {
+			snprintf(error, MP_RAIL_ERROR_SIZE,
+			         "'%.*s' is not a rail; --rails takes a list of shm, ofi and ofi:PROVIDER:DOMAIN",
+			         (int)(text - start), start);
+			return false;
+		} else if (list->network_count == MP_NETWORK_RAILS_MAX) {
+			snprintf(error, MP_RAIL_ERROR_SIZE, "--rails takes at most %d ofi rails", MP_NETWORK_RAILS_MAX);
+			return false;
+		} else {
+			list->network[list->network_count++] = rail;
+		}
+	} while (*text++);
+	return true;
+}
+
+static struct mp_rail *open_lane(const struct mp_libfabric *library, struct mp_rail_list *list, unsigned index,
+                                 const struct mp_network_setup *setup, char error[MP_RAIL_ERROR_SIZE])
+{
+	struct mp_network_rail *named = &list->network[index];
+	struct mp_ofi_config config = {
+	        .library = *library,
+	        .offer = mp_libfabric_choose(library, named->provider, named->domain, index, error),
+	        .identity = setup->identity,
+	        .key = {setup->key[0], setup->key[1]},
+	        .number = setup->first_number + index,
+	};
+	if (!config.offer)
+		return NULL;
+	snprintf(named->provider, sizeof named->provider, "%s", config.offer->fabric_attr->prov_name);
+	snprintf(named->domain, sizeof named->domain, "%s", config.offer->domain_attr->name);
+	return mp_ofi_rail_create(&config, error);
+}
+
+struct mp_rail *mp_network_open(struct mp_rail_list *list, const struct mp_network_setup *setup,
+                                char error[MP_RAIL_ERROR_SIZE])
+{
+	struct mp_libfabric library;
+	struct mp_rail *lanes[MP_NETWORK_RAILS_MAX] = {0};
+	if (!mp_libfabric_load(&library, error))
+		return NULL;
+	for (unsigned i = 0; i < list->network_count; i++) {
+		lanes[i] = open_lane(&library, list, i, setup, error);
+		if (!lanes[i]) {
+			while (i-- > 0)
+				lanes[i]->ops->destroy(lanes[i]);
+			return NULL;
+		}
+	}
+	mp_network_restate(list, setup);
+	return list->network_count == 1 ? lanes[0] : mp_bond_rail_create(lanes, list->network_count);
+}
+
+void mp_network_restate(const struct mp_rail_list *list, const struct mp_network_setup *setup)
+{
+	for (unsigned i = 0; i < list->network_count; i++) {
+		char name[sizeof "ofi::" + sizeof *list->network];
+		snprintf(name, sizeof name, "ofi:%s:%s", list->network[i].provider, list->network[i].domain);
+		MP_EMIT(setup->sink, rail_opened, .rail = (uint8_t)(setup->first_number + i), .name = name);
+	}
+}
+
+void mp_network_key(const char *text, uint64_t key[2])
+{
+	XXH128_hash_t hash = XXH3_128bits(text ? text : "", text ? strlen(text) : 0);
+	key[0] = hash.low64;
+	key[1] = hash.high64;
+}
