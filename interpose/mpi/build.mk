@@ -7,7 +7,7 @@ OPENMPI_CFLAGS ?= $(if $(call mpi_is_found,ompi-c),-DOMPI_WANT_MPI_INTERFACE_WAR
 MPICH_CFLAGS ?= $(if $(call mpi_is_found,mpich),-DMPICH_SKIP_MPICXX $(call mpi_includes,mpich))
 MPI_CFLAGS/openmpi := $(OPENMPI_CFLAGS)
 MPI_CFLAGS/mpich := $(MPICH_CFLAGS)
-MPI_CFLAGS/standard :=
+MPI_CFLAGS/standard := -Iinterpose/mpi/standard
 MPI_ABIS := $(foreach abi,openmpi mpich standard,$(if $(MPI_CFLAGS/$(abi)),$(abi)))
 
 # The host's symbols stay undefined: the front library makes them visible before it loads a back end.
