@@ -1,6 +1,7 @@
 // Chooses and joins the algorithms for each kind of call within one group.
 #include "engine/collective/calls.h"
 
+#include "engine/collective/board.h"
 #include "engine/collective/combine.h"
 #include "engine/collective/spread.h"
 
@@ -28,8 +29,11 @@ void mp_plan_group_reduce(struct mp_schedule *schedule, uint32_t root, struct mp
 static void plan_allreduce(struct mp_schedule *schedule, struct mp_buffer input, struct mp_buffer output)
 {
 	struct mp_levels levels = mp_levels_for(schedule, 0);
+	bool has_board = mp_plan_board(&levels.cell);
 
-	if (levels.leaders.size == 1)
+	if (has_board)
+		mp_plan_board_allreduce(schedule, input, output);
+	else if (levels.leaders.size == 1)
 		mp_plan_allreduce(&levels.cell, input, output);
 	else if (levels.cell.size > 1)
 		mp_plan_reduce(&levels.cell, 0, input, output);
@@ -37,7 +41,10 @@ static void plan_allreduce(struct mp_schedule *schedule, struct mp_buffer input,
 		return;
 	if (levels.is_leader)
 		mp_plan_allreduce(&levels.leaders, levels.cell.size > 1 ? output : input, output);
-	mp_plan_broadcast(&levels.cell, 0, output);
+	if (has_board)
+		mp_plan_board_broadcast(schedule, output);
+	else
+		mp_plan_broadcast(&levels.cell, 0, output);
 }
 
 static void plan_reduction(struct mp_schedule *schedule)

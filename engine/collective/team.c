@@ -1,3 +1,4 @@
+#include "engine/collective/board.h"
 #include "engine/collective/cache.h"
 #include "engine/memory.h"
 
@@ -18,6 +19,7 @@ void mp_team_close(struct mp_team *team)
 
 	if (!cache)
 		return;
+	mp_board_destroy(cache->board);
 	mp_schedule_free(cache->spare);
 	free(cache->cells.starts);
 	free(cache);

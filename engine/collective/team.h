@@ -22,5 +22,5 @@ static inline uint64_t mp_team_context(const struct mp_team *team)
 	return team->context & ~(uint64_t)MP_PLANE_MASK;
 }
 
-// Call once none of its collectives exists any more.
+// Call once none of its collectives exists any more. If the engine is already destroyed, clear `engine` first.
 void mp_team_close(struct mp_team *team);

@@ -238,13 +238,19 @@ static void warm_up(struct job *job)
 		sum_bits(job, MP_ALLREDUCE, 1, MP_OP_BLOCKING);
 }
 
-static void stop_engines(struct job *job)
+static void a_board_carries_an_allreduce_without_messages(void)
 {
-	for (uint32_t rank = 0; rank < job->groups.size; rank++) {
-		if (job->members[rank].engine)
-			mp_engine_destroy(job->members[rank].engine);
-		job->members[rank].engine = NULL;
-	}
+	struct job *job = open_job((struct groups){6, 6}, 6, usual);
+	const struct mp_counters *counters = mp_engine_counters(job->members[3].engine);
+
+	warm_up(job);
+	uint64_t frames = counters->frames_sent;
+	sum_bits(job, MP_ALLREDUCE, 1, MP_OP_BLOCKING);
+	sum_bits(job, MP_ALLREDUCE, 100001, MP_OP_BLOCKING);
+	CHECK(counters->boards == 1 && counters->frames_sent == frames);
+	mp_team_close(&job->members[3].team);
+	CHECK(counters->boards == 0);
+	close_job(job);
 }
 
 // The sanitizer is the judge of memory. A longer allreduce must also never pass for a good one.
@@ -292,5 +298,6 @@ int main(void)
 	RUN(no_rank_of_128_sends_or_receives_many_messages);
 	RUN(a_sum_has_the_same_bits_whatever_its_size_root_or_form);
 	RUN(a_strict_collective_waits_for_every_rank);
+	RUN(a_board_carries_an_allreduce_without_messages);
 	RUN(ranks_that_disagree_stay_within_their_buffers);
 }

@@ -72,16 +72,23 @@ bool progress_job(struct job *job)
 	bool moved = false;
 
 	for (uint32_t rank = 0; rank < job->groups.size; rank++)
-		moved |= job->members[rank].engine && mp_progress(job->members[rank].engine);
+		moved |= mp_progress(job->members[rank].engine);
 	return moved;
+}
+
+void stop_engines(struct job *job)
+{
+	for (struct member *member = job->members; member < job->members + job->groups.size; member++) {
+		if (member->engine)
+			mp_engine_destroy(member->engine);
+		member->engine = member->team.engine = NULL;
+	}
 }
 
 void close_job(struct job *job)
 {
-	for (uint32_t rank = 0; rank < job->groups.size; rank++) {
-		if (job->members[rank].engine)
-			mp_engine_destroy(job->members[rank].engine);
+	stop_engines(job);
+	for (uint32_t rank = 0; rank < job->groups.size; rank++)
 		mp_team_close(&job->members[rank].team);
-	}
 	free(job);
 }

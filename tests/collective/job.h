@@ -7,7 +7,7 @@ enum { RANKS_MAX = 128 };
 
 struct member {
 	struct job *job;
-	struct mp_engine *engine; // null once it has left
+	struct mp_engine *engine; // null once it has stopped
 	struct mp_address address;
 	struct mp_team team;
 };
@@ -22,4 +22,6 @@ struct job {
 struct job *open_job(struct groups groups, uint32_t ranks_per_node, struct mp_engine_config settings);
 // Progresses every rank once. Returns whether anything moved.
 bool progress_job(struct job *job);
+// Abandons whatever is pending.
+void stop_engines(struct job *job);
 void close_job(struct job *job);

@@ -1,0 +1,260 @@
+// The rounds that a call takes on a board.
+#include "engine/collective/board_memory.h"
+
+// Up to this many bytes from all members together, each reduces the whole vector by itself, in one round.
+enum { WHOLE_REDUCTION_MAX = 8 << 10 };
+
+struct mp_board_method {
+	// Fills in this member's notice.
+	void (*write)(struct mp_board *board, char *payload);
+	// Uses the round's notices. Returns whether that was the last round.
+	bool (*read)(struct mp_board *board);
+};
+
+static struct mp_notice *notice_of(const struct mp_board *board, uint32_t member, uint64_t round)
+{
+	return (struct mp_notice *)(void *)(board->memory + (2 * member + round % 2) * (size_t)MP_NOTICE_SIZE);
+}
+
+static const char *payload_of(const struct mp_board *board, uint32_t member)
+{
+	return notice_of(board, member, board->round)->payload;
+}
+
+// The bytes of the vector from `offset` on, up to a limit.
+static size_t size_at(const struct mp_board *board, size_t offset, size_t limit)
+{
+	size_t rest = offset < board->total ? board->total - offset : 0;
+	return rest < limit ? rest : limit;
+}
+
+// Combines `size` bytes of each member, along the same tree as the algorithms that send messages.
+static void reduce(const struct mp_board *board, size_t own_offset, size_t payload_offset, size_t size)
+{
+	const struct mp_reduction *reduction = board->schedule->call.reduction;
+	const char *operands[MP_CELL_MAX];
+
+	for (uint32_t member = 0; member < board->size; member++)
+		operands[member] =
+		        member == board->self ? board->input + own_offset : payload_of(board, member) + payload_offset;
+	for (uint32_t count = board->size, pairs; count > 1; count -= pairs) {
+		pairs = count - (1U << (31 - __builtin_clz(count - 1)));
+		for (uint32_t i = 0; i < pairs; i++) {
+			char *result = count == 2 ? board->output + own_offset : board->partial_results + i * size;
+
+			reduction->kernel(result, operands[2 * i], operands[2 * i + 1], size / reduction->unit);
+			operands[i] = result;
+		}
+		for (uint32_t i = pairs; i < count - pairs; i++)
+			operands[i] = operands[i + pairs];
+	}
+}
+
+static void write_whole(struct mp_board *board, char *payload)
+{
+	if (board->total)
+		memcpy(payload, board->input, board->total);
+}
+
+static bool read_whole(struct mp_board *board)
+{
+	if (board->total)
+		reduce(board, 0, 0, board->total);
+	return true;
+}
+
+// A long vector goes in stretches, of which each member reduces one piece. A notice holds its writer's part of the
+// others' pieces of this stretch, and in its own place its result from the stretch before.
+static size_t stretch_of(const struct mp_board *board)
+{
+	return board->size * board->piece;
+}
+
+static void write_pieces(struct mp_board *board, char *payload)
+{
+	for (uint32_t member = 0; member < board->size; member++) {
+		size_t place = member * board->piece;
+		bool is_result = member == board->self;
+
+		if (is_result && !board->done)
+			continue;
+		size_t offset = board->done + place - (is_result ? stretch_of(board) : 0);
+		if (offset < board->total)
+			memcpy(payload + place, (is_result ? board->output : board->input) + offset,
+			       size_at(board, offset, board->piece));
+	}
+}
+
+static bool read_pieces(struct mp_board *board)
+{
+	for (uint32_t member = 0; board->done && member < board->size; member++) {
+		size_t place = member * board->piece, offset = board->done + place - stretch_of(board);
+
+		if (member != board->self && offset < board->total)
+			memcpy(board->output + offset, payload_of(board, member) + place,
+			       size_at(board, offset, board->piece));
+	}
+	if (board->done >= board->total)
+		return true;
+
+	size_t place = board->self * board->piece, offset = board->done + place;
+	if (offset < board->total)
+		reduce(board, offset, place, size_at(board, offset, board->piece));
+	board->done += stretch_of(board);
+	return false;
+}
+
+static void write_broadcast(struct mp_board *board, char *payload)
+{
+	if (!board->self && board->total)
+		memcpy(payload, board->output + board->done, size_at(board, board->done, MP_NOTICE_ROOM));
+}
+
+static bool read_broadcast(struct mp_board *board)
+{
+	if (board->self && board->total)
+		memcpy(board->output + board->done, payload_of(board, 0), size_at(board, board->done, MP_NOTICE_ROOM));
+	board->done += MP_NOTICE_ROOM;
+	return board->done >= board->total;
+}
+
+static const struct mp_board_method whole_method = {write_whole, read_whole};
+static const struct mp_board_method pieces_method = {write_pieces, read_pieces};
+static const struct mp_board_method broadcast_method = {write_broadcast, read_broadcast};
+
+// A member that is in another call never counts as present, so the ranks hang as they would with messages.
+static bool is_everyone_present(const struct mp_board *board)
+{
+	for (uint32_t member = 0; member < board->size; member++) {
+		const struct mp_notice *notice = notice_of(board, member, board->round);
+
+		// Pairs with the release in post.
+		if (member != board->self &&
+		    (atomic_load_explicit(&notice->round, memory_order_acquire) != board->round ||
+		     notice->tag != mp_schedule_tag(board->schedule)))
+			return false;
+	}
+	return true;
+}
+
+// Returns whether the round is complete. The member that posts last is sure to find it so, and wakes the others.
+static bool post(struct mp_board *board)
+{
+	struct mp_notice *notice = notice_of(board, board->self, ++board->round);
+
+	board->method->write(board, notice->payload);
+	notice->tag = mp_schedule_tag(board->schedule);
+	notice->size = board->total;
+	notice->outcome = board->schedule->collective.outcome;
+	atomic_store_explicit(&notice->round, board->round, memory_order_release);
+	atomic_thread_fence(memory_order_seq_cst);
+	if (!is_everyone_present(board))
+		return false;
+	for (uint32_t member = 0; member < board->size; member++)
+		if (member != board->self)
+			mp_engine_nudge(board->team->engine, board->peers[member]);
+	return true;
+}
+
+// Returns whether the call is over. If sizes differ then every member sees one unlike its own, so all stop together.
+static bool finish_round(struct mp_board *board)
+{
+	struct mp_counters *counters = board->team->cache->counters;
+
+	for (uint32_t member = 0; member < board->size; member++) {
+		const struct mp_notice *notice = notice_of(board, member, board->round);
+
+		if (member == board->self)
+			continue;
+		if (notice->size != board->total) {
+			mp_note_outcome(board->schedule, MP_TRUNCATED);
+			return true;
+		}
+		mp_note_outcome(board->schedule, notice->outcome);
+	}
+	if (!board->method->read(board))
+		return false;
+	counters->messages++;
+	counters->bytes += board->total;
+	return true;
+}
+
+// Returns whether the call is over.
+static bool take_rounds(struct mp_board *board)
+{
+	while (post(board))
+		if (finish_round(board))
+			return true;
+	return false;
+}
+
+static bool has_lost_member(const struct mp_board *board)
+{
+	for (uint32_t member = 0; member < board->size; member++)
+		if (member != board->self && mp_engine_has_lost(board->team->engine, board->peers[member]))
+			return true;
+	return false;
+}
+
+static bool poll_board(struct mp_watch *watch)
+{
+	struct mp_board *board = MP_CONTAINER(watch, struct mp_board, watch);
+
+	if (is_everyone_present(board)) {
+		if (!finish_round(board) && !take_rounds(board))
+			return true;
+	} else if (has_lost_member(board)) {
+		mp_note_outcome(board->schedule, MP_PEER_LOST);
+	} else {
+		return false;
+	}
+	mp_chain_remove(&watch->queue);
+	mp_schedule_resume(board->schedule);
+	return true;
+}
+
+static bool serve(struct mp_schedule *schedule, const struct mp_board_method *method, const struct mp_step *step)
+{
+	struct mp_board *board = schedule->team->cache->board;
+
+	board->schedule = schedule;
+	board->method = method;
+	board->input = step->hook.argument;
+	board->output = step->buffer.base;
+	board->total = step->buffer.size;
+	board->done = 0;
+	if (take_rounds(board))
+		return true;
+	board->watch.poll = poll_board;
+	mp_watch(board->team->engine, &board->watch);
+	return false;
+}
+
+static bool serve_allreduce(struct mp_schedule *schedule, const struct mp_step *step)
+{
+	struct mp_board *board = schedule->team->cache->board;
+	size_t total = step->buffer.size;
+
+	if (total * board->size <= WHOLE_REDUCTION_MAX)
+		return serve(schedule, &whole_method, step);
+
+	size_t unit = schedule->call.reduction->unit;
+	size_t share = (total / unit - 1) / board->size + 1, room = MP_NOTICE_ROOM / board->size / unit;
+	board->piece = (share < room ? share : room) * unit;
+	return serve(schedule, &pieces_method, step);
+}
+
+static bool serve_broadcast(struct mp_schedule *schedule, const struct mp_step *step)
+{
+	return serve(schedule, &broadcast_method, step);
+}
+
+void mp_plan_board_allreduce(struct mp_schedule *schedule, struct mp_buffer input, struct mp_buffer output)
+{
+	mp_plan_hook(schedule, serve_allreduce, output, input.base);
+}
+
+void mp_plan_board_broadcast(struct mp_schedule *schedule, struct mp_buffer buffer)
+{
+	mp_plan_hook(schedule, serve_broadcast, buffer, NULL);
+}

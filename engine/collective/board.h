@@ -1,0 +1,12 @@
+// Shared memory on which the ranks of a cell meet without messages. It serves blocking calls only, so one at a time.
+#pragma once
+
+#include "engine/collective/plan.h"
+
+// Whether the cell's board serves this call. Once a team has shown its need, adds the steps that make one for later.
+bool mp_plan_board(const struct mp_circle *cell);
+void mp_plan_board_allreduce(struct mp_schedule *schedule, struct mp_buffer input, struct mp_buffer output);
+// From the cell's leader.
+void mp_plan_board_broadcast(struct mp_schedule *schedule, struct mp_buffer buffer);
+// Accepts null.
+void mp_board_destroy(struct mp_board *board);
