@@ -52,7 +52,7 @@ endef
 
 ifeq ($(filter deps,$(MAKECMDGOALS)),)
 
-include $(wildcard $(addsuffix /build.mk,trace engine interpose/runtime interpose interpose/mpi interpose/fabric analyze babeltrace-plugins packaging tests/*))
+include $(wildcard $(addsuffix /build.mk,trace engine interpose/runtime interpose interpose/mpi interpose/fabric analyze babeltrace-plugins packaging bench tests/*))
 -include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)
 
 .PHONY: all test lint format clean
@@ -64,7 +64,7 @@ clean:
 test: all $(UNIT_TESTS) $(TEST_TOOLS)
 	@tests/run
 
-SOURCE_FOLDERS := $(wildcard interpose engine trace analyze babeltrace-plugins packaging tests docs)
+SOURCE_FOLDERS := $(wildcard bench interpose engine trace analyze babeltrace-plugins packaging tests docs)
 C_FILES = $(shell find $(SOURCE_FOLDERS) -name '*.[ch]')
 SCRIPTS = $(shell grep -rlE '^\#!.*(/| )(ba)?sh$$|^\# shellcheck shell=' .ci $(SOURCE_FOLDERS))
 
