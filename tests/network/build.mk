@@ -1,1 +1,4 @@
 $(eval $(call unit_test,ofi_rail,tests/network/ofi_test.c tests/network/party.c))
+$(eval $(call unit_test,rail_wrappers,$(addprefix tests/network/,wrappers_test.c cable.c party.c)))
+$(eval $(call unit_test,frame_fuzz,tests/network/frame_fuzz_test.c tests/network/cable.c))
+$(eval $(call unit_test,rail_list,tests/network/list_test.c interpose/runtime/network.c))

@@ -104,6 +104,6 @@ void party_send(struct party *party, uint32_t total)
 void party_turn(struct party *party, uint64_t step_ns)
 {
 	party->rail->ops->poll(party->rail);
-	if (step_ns)
+	if (step_ns && party->rail->ops->tick)
 		party->rail->ops->tick(party->rail, party->now_ns += step_ns);
 }

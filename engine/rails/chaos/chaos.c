@@ -152,6 +152,12 @@ static void sever(struct mp_link *link)
 		inner_of(link)->rail->ops->sever(inner_of(link));
 }
 
+static void nudge(struct mp_link *link)
+{
+	if (inner_of(link)->rail->ops->nudge)
+		inner_of(link)->rail->ops->nudge(inner_of(link));
+}
+
 static bool poll_chaos(struct mp_rail *base)
 {
 	struct chaos_rail *rail = rail_of(base);
@@ -213,6 +219,7 @@ static const struct mp_rail_ops OPS = {
         .arm = arm,
         .is_flushing = is_flushing,
         .sever = sever,
+        .nudge = nudge,
 };
 
 struct mp_rail *mp_chaos_rail_create(struct mp_rail *inner, uint64_t seed)
