@@ -317,10 +317,9 @@ bool mp_ofi_deliver(struct mp_ofi_rail *rail)
 {
 	bool delivered = false;
 	// What the client's own sends harvest meanwhile waits for the next turn, so that a flood cannot hold us here.
-	struct mp_chain end;
-	mp_chain_append(&rail->arrived, &end);
-	while (rail->arrived.next != &end) {
-		struct mp_ofi_slot *slot = slot_at(rail->arrived.next);
+	for (struct mp_chain *last = rail->arrived.previous, *place = &rail->arrived; place != last;) {
+		place = rail->arrived.next;
+		struct mp_ofi_slot *slot = slot_at(place);
 		struct mp_ofi_link *link = slot->link;
 		mp_chain_remove(&slot->place);
 		if (!link->is_deaf)
@@ -330,7 +329,6 @@ bool mp_ofi_deliver(struct mp_ofi_rail *rail)
 		else
 			give_back(slot);
 	}
-	mp_chain_remove(&end);
 	return delivered;
 }
 
