@@ -10,3 +10,15 @@ static inline char *mp_copy_text(const char *text)
 {
 	return mp_must(strdup(text));
 }
+
+// `item` points at each object of the chain in turn. The body may remove the current one.
+#define MP_ITEMS_EACH(type, item, head, member)                                                                        \
+	for (type *item = MP_CONTAINER((head)->next, type, member), *item##_next;                                      \
+	     mp_chain_of(item, offsetof(type, member)) != (head) &&                                                    \
+	     (item##_next = MP_CONTAINER(item->member.next, type, member), 1);                                         \
+	     item = item##_next)
+
+static inline const struct mp_chain *mp_chain_of(const void *item, size_t offset)
+{
+	return (const void *)((const char *)item + offset);
+}

@@ -24,6 +24,15 @@ char *mp_format(const char *format, ...)
 	return text;
 }
 
+void mp_append(char **text, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	MP_SCOPED char *start = *text, *end = mp_vformat(format, arguments);
+	va_end(arguments);
+	*text = mp_format("%s%s", start ? start : "", end);
+}
+
 static locale_t utf8;
 
 static void load_utf8(void)

@@ -3,10 +3,21 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 // The caller frees the result.
 char *mp_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 char *mp_vformat(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
+// Extends an allocated text, which may be null.
+void mp_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+static inline void mp_free_text(char **text)
+{
+	free(*text);
+}
+
+// `MP_SCOPED char *name = mp_format(...)` is freed when it goes out of scope.
+#define MP_SCOPED __attribute__((cleanup(mp_free_text)))
 
 // A copy that is valid UTF-8 with no control characters: such bytes become \x1b and the like. The caller frees it.
 char *mp_plain(const char *text);

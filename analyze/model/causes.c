@@ -1,0 +1,38 @@
+// Which event of another process must come before this one.
+#include "analyze/model/private.h"
+
+static struct mp_process *await_send(struct mp_process *process, uint32_t peer, uint64_t number)
+{
+	struct mp_process *sender = mp_peer_of(process, peer);
+	if (!sender || sender == process)
+		return NULL;
+	const struct mp_channel *channel = mp_channel_between(sender, process);
+	return channel && (number < channel->sent || number < channel->arrived) ? NULL : sender;
+}
+
+static struct mp_process *await_match(struct mp_process *process, uint64_t id)
+{
+	const struct mp_operation *op = mp_operation_of(process, id);
+	if (!op || op->kind != MP_SEND || !(op->flags & (MP_OP_RENDEZVOUS | MP_OP_SYNCHRONOUS)))
+		return NULL;
+	struct mp_process *receiver = op->selector.peer;
+	return op->message->state < MP_MAIL_MATCHED && receiver != process && receiver->pending_is_known ? receiver
+	                                                                                                 : NULL;
+}
+
+struct mp_process *mp_model_awaits(struct mp_model *model, const struct mp_event *event)
+{
+	const union mp_event_payload *payload = event->payload;
+	enum mp_event_kind kind = event->kind;
+	if (kind != MP_EVENT_message_parked && kind != MP_EVENT_recv_matched && kind != MP_EVENT_send_granted &&
+	    (kind != MP_EVENT_send_completed || payload->send_completed.outcome != MP_OK))
+		return NULL;
+	struct mp_process *process = mp_model_process(model, event->identity);
+	if (!process || process->is_restating)
+		return NULL;
+	if (kind == MP_EVENT_message_parked)
+		return await_send(process, payload->message_parked.peer, payload->message_parked.message);
+	if (kind == MP_EVENT_recv_matched)
+		return await_send(process, payload->recv_matched.peer, payload->recv_matched.message);
+	return await_match(process, kind == MP_EVENT_send_granted ? payload->send_granted.op : payload->send_completed.op);
+}

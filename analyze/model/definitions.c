@@ -1,0 +1,280 @@
+// What a process's numbers stand for: peers, objects, sites, datatypes and communicators.
+#include "analyze/model/private.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum { RUN_NUMBERS = 3, PART_NUMBERS = 5 };
+
+struct name {
+	struct mp_entry entry;
+	void *meaning;
+};
+
+static void *meaning_of(const struct mp_table *table, const struct mp_process *process, uint32_t number)
+{
+	const struct name *name = mp_table_find(table, mp_key(process), number);
+	return name ? name->meaning : NULL;
+}
+
+static void define(struct mp_table *table, const struct mp_process *process, uint32_t number, void *meaning)
+{
+	struct name *name = mp_table_obtain(table, mp_key(process), number, sizeof *name);
+	name->meaning = meaning;
+}
+
+struct mp_process *mp_peer_of(struct mp_process *process, uint32_t peer)
+{
+	if (peer == MP_ANY)
+		return NULL;
+	struct mp_process *foreign =
+	        process->has_foreign_peers ? meaning_of(&process->model->private->peers, process, peer) : NULL;
+	if (foreign || (process->job->size_is_stated && peer >= process->job->size))
+		return foreign;
+	return mp_model_process(process->model, (struct mp_identity){process->identity.job, peer});
+}
+
+struct mp_site *mp_site_of(const struct mp_process *process, uint32_t site)
+{
+	return meaning_of(&process->model->private->sites, process, site);
+}
+
+static void define_site(struct mp_step *step, const struct mp_site_defined_event *event)
+{
+	struct mp_model *model = step->process->model;
+	MP_ARRAY(struct mp_address_in) addresses = {0};
+	for (uint32_t i = 0; i < event->objects.count && i < event->addresses.count; i++) {
+		struct mp_object *object = meaning_of(&model->private->objects, step->process, event->objects.items[i]);
+		MP_PUSH(addresses, (struct mp_address_in){object, event->addresses.items[i]});
+	}
+	step->site = mp_sites_site(&model->sites, event->call ?: "", addresses.items, addresses.count);
+	define(&model->private->sites, step->process, event->site, step->site);
+	free(addresses.items);
+}
+
+struct mp_datatype *mp_datatype_of(const struct mp_process *process, uint32_t type)
+{
+	return meaning_of(&process->model->private->types, process, type);
+}
+
+struct mp_datatype *mp_datatype_hold(struct mp_datatype *type)
+{
+	if (type)
+		type->references++;
+	return type;
+}
+
+void mp_datatype_drop(struct mp_model *model, struct mp_datatype *type)
+{
+	if (!type || --type->references)
+		return;
+	mp_model_release(model, MP_OF_DATATYPE, type);
+	MP_EACH (part, type->parts)
+		mp_datatype_drop(model, part->type);
+	free(type->parts.items);
+	free(type->name);
+	free(type);
+}
+
+static void define_type(struct mp_step *step, const struct mp_type_defined_event *event)
+{
+	struct mp_model *model = step->process->model;
+	struct mp_datatype *earlier = step->type;
+	if (earlier && step->restated && step->process->pending_is_known)
+		return;
+	struct mp_datatype *type = step->type = mp_datatype_hold(mp_model_allocate(model, MP_OF_DATATYPE));
+	type->size = event->size;
+	type->extent = event->extent;
+	type->name = mp_copy_event_text(event->name);
+	for (uint32_t i = 0; i + PART_NUMBERS <= event->parts.count; i += PART_NUMBERS) {
+		const int64_t *part = (const int64_t *)event->parts.items + i;
+		struct mp_datatype *inner = mp_datatype_hold(mp_datatype_of(step->process, part[0]));
+		MP_PUSH(type->parts, (struct mp_datatype_part){inner, part[1], part[2], part[3], part[4]});
+	}
+	define(&model->private->types, step->process, event->type, type);
+	mp_datatype_drop(model, earlier);
+}
+
+static void undefine_type(struct mp_model *model, struct name *name)
+{
+	mp_table_remove(&model->private->types, &name->entry);
+	mp_datatype_drop(model, name->meaning);
+	free(name);
+}
+
+struct mp_membership *mp_membership_of(const struct mp_process *process, uint64_t context)
+{
+	return mp_table_find(&process->model->private->memberships, mp_key(process), context & ~(uint64_t)MP_PLANE_MASK);
+}
+
+struct mp_communicator *mp_communicator_of(const struct mp_process *process, uint64_t context)
+{
+	const struct mp_membership *membership = mp_membership_of(process, context);
+	return membership ? membership->comm : NULL;
+}
+
+struct mp_communicator *mp_communicator_hold(struct mp_communicator *comm)
+{
+	if (comm)
+		comm->references++;
+	return comm;
+}
+
+void mp_communicator_drop(struct mp_model *model, struct mp_communicator *comm)
+{
+	if (!comm || --comm->references)
+		return;
+	mp_model_release(model, MP_OF_COMM, comm);
+	mp_table_remove(&model->private->communicators, &comm->entry);
+	free(comm->groups[0].runs.items);
+	free(comm->groups[1].runs.items);
+	free(comm->name);
+	free(comm);
+}
+
+uint32_t mp_group_find(const struct mp_group *group, uint32_t world_rank)
+{
+	MP_EACH (run, group->runs) {
+		int64_t distance = (int64_t)world_rank - run->first, steps = run->stride ? distance / run->stride : 0;
+		if (steps >= 0 && steps < run->count && steps * run->stride == distance)
+			return run->before + steps;
+	}
+	return MP_ANY;
+}
+
+static int compare_rank_with_run(const void *key, const void *item)
+{
+	uint32_t rank = *(const uint32_t *)key;
+	const struct mp_run *run = item;
+	return rank < run->before ? -1 : rank >= run->before + run->count;
+}
+
+struct mp_process *mp_member(struct mp_model *model, const struct mp_communicator *comm, uint32_t side, uint32_t rank)
+{
+	const struct mp_group *group = &comm->groups[side];
+	if (rank >= group->size)
+		return NULL;
+	const struct mp_run *run =
+	        bsearch(&rank, group->runs.items, group->runs.count, sizeof *run, compare_rank_with_run);
+	uint32_t world_rank = run->first + (rank - run->before) * run->stride;
+	return world_rank < comm->job->size ? mp_model_process(model, (struct mp_identity){comm->job->id, world_rank})
+	                                    : NULL;
+}
+
+static void read_group(struct mp_group *group, struct mp_list list, const struct mp_job *job)
+{
+	for (uint32_t i = 0; i + RUN_NUMBERS <= list.count && list.items[i + 1] <= job->size - group->size;
+	     i += RUN_NUMBERS) {
+		struct mp_run run = {list.items[i], list.items[i + 1], (int32_t)list.items[i + 2], group->size};
+		MP_PUSH(group->runs, run);
+		group->size += run.count;
+	}
+}
+
+static uint64_t hash_group(struct mp_list list)
+{
+	return XXH3_64bits(list.items, list.count * sizeof *list.items);
+}
+
+static void leave_communicator(struct mp_model *model, struct mp_membership *membership)
+{
+	mp_table_remove(&model->private->memberships, &membership->entry);
+	mp_communicator_drop(model, membership->comm);
+	free(membership);
+}
+
+static struct mp_communicator *obtain_communicator(const struct mp_step *step, const struct mp_comm_defined_event *event)
+{
+	struct mp_model *model = step->process->model;
+	// The halves of a split may share a context, and the sides of an intercommunicator swap their lists.
+	uint64_t who = hash_group(event->members) + hash_group(event->remote) + step->process->identity.job;
+	struct mp_communicator *comm = mp_table_find(&model->private->communicators, event->context, who);
+	if (!comm) {
+		comm = mp_model_allocate(model, MP_OF_COMM);
+		comm->job = step->process->job;
+		comm->context = event->context & ~(uint64_t)MP_PLANE_MASK;
+		comm->site = step->site;
+		read_group(&comm->groups[0], event->members, comm->job);
+		read_group(&comm->groups[1], event->remote, comm->job);
+		mp_table_add(&model->private->communicators, &comm->entry, event->context, who);
+	}
+	if (!comm->name || (event->name && *event->name))
+		mp_replace_text(&comm->name, event->name);
+	return comm;
+}
+
+static void define_communicator(struct mp_step *step, const struct mp_comm_defined_event *event)
+{
+	struct mp_process *process = step->process;
+	struct mp_communicator *comm = step->comm = mp_communicator_hold(obtain_communicator(step, event));
+	struct mp_membership *membership = mp_table_obtain(&process->model->private->memberships, mp_key(process),
+	                                                   comm->context, sizeof *membership);
+	if (membership->comm != comm || !step->restated)
+		membership->collectives = 0;
+	mp_communicator_drop(process->model, membership->comm);
+	membership->comm = comm;
+	membership->side = comm->groups[1].size && mp_group_find(&comm->groups[0], process->identity.rank) == MP_ANY;
+	membership->rank = mp_group_find(&comm->groups[membership->side], process->identity.rank);
+}
+
+static void add_peer(struct mp_step *step, const struct mp_peer_added_event *event)
+{
+	struct mp_model *model = step->process->model;
+	step->peer = mp_model_process(model, (struct mp_identity){event->peer_job, event->peer_rank});
+	step->process->has_foreign_peers = true;
+	define(&model->private->peers, step->process, event->peer, step->peer);
+}
+
+bool mp_apply_to_definitions(struct mp_step *step)
+{
+	const union mp_event_payload *event = step->event;
+	struct mp_model *model = step->process->model;
+	switch (step->kind) {
+	case MP_EVENT_peer_added:
+		add_peer(step, &event->peer_added);
+		break;
+	case MP_EVENT_object_loaded:
+		define(&model->private->objects, step->process, event->object_loaded.object,
+		       mp_sites_object(&model->sites, event->object_loaded.path ?: "",
+		                       event->object_loaded.build_id ?: ""));
+		break;
+	case MP_EVENT_site_defined:
+		define_site(step, &event->site_defined);
+		break;
+	case MP_EVENT_type_defined:
+		define_type(step, &event->type_defined);
+		break;
+	case MP_EVENT_comm_defined:
+		define_communicator(step, &event->comm_defined);
+		break;
+	case MP_EVENT_comm_named:
+		if (step->comm)
+			mp_replace_text(&step->comm->name, event->comm_named.name);
+		break;
+	default:
+		return false;
+	}
+	return true;
+}
+
+void mp_release_definitions(const struct mp_step *step)
+{
+	struct mp_model *model = step->process->model;
+	if (step->kind == MP_EVENT_type_freed && step->type)
+		undefine_type(model, mp_table_find(&model->private->types, mp_key(step->process),
+		                                   step->event->type_freed.type));
+	if (step->kind == MP_EVENT_comm_freed && step->comm)
+		leave_communicator(model, mp_membership_of(step->process, step->event->comm_freed.context));
+}
+
+void mp_clear_definitions(struct mp_model *model)
+{
+	struct mp_model_private *private = model->private;
+	MP_TABLE_EACH (struct name, name, &private->types)
+		undefine_type(model, name);
+	MP_TABLE_EACH (struct mp_membership, membership, &private->memberships)
+		leave_communicator(model, membership);
+	mp_table_clear(&private->peers, free);
+	mp_table_clear(&private->objects, free);
+	mp_table_clear(&private->sites, free);
+}

@@ -1,0 +1,225 @@
+#include "analyze/model/private.h"
+
+#include <stdalign.h>
+
+static struct mp_common_fields find_common_fields(enum mp_event_kind kind)
+{
+	struct mp_common_fields common = {0};
+	for (const struct mp_field *field = mp_schema_of(kind)->fields; field->name; field++) {
+		if (field->type == MP_FIELD_LIST && !strcmp(field->name, "ops"))
+			common.ops = field;
+		else if (field->type == MP_FIELD_LIST || field->type == MP_FIELD_TEXT || field->type == MP_FIELD_ENUM)
+			continue;
+		else if (!strcmp(field->name, "op"))
+			common.op = field;
+		else if (!strcmp(field->name, "peer"))
+			common.peer = field;
+		else if (!strcmp(field->name, "site"))
+			common.site = field;
+		else if (!strcmp(field->name, "type"))
+			common.type = field;
+		else if (!strcmp(field->name, "context"))
+			common.context = field;
+	}
+	return common;
+}
+
+struct mp_model *mp_model_create(void)
+{
+	struct mp_model *model = mp_allocate_zeroed(1, sizeof *model);
+	struct mp_model_private *private = model->private = mp_allocate_zeroed(1, sizeof *private);
+	private->sizes[MP_OF_PROCESS] = sizeof(struct mp_process);
+	private->sizes[MP_OF_OPERATION] = sizeof(struct mp_operation);
+	private->sizes[MP_OF_MAIL] = sizeof(struct mp_mail);
+	private->sizes[MP_OF_COMM] = sizeof(struct mp_communicator);
+	private->sizes[MP_OF_DATATYPE] = sizeof(struct mp_datatype);
+	for (int kind = 0; kind < MP_EVENT_KINDS; kind++)
+		private->common[kind] = find_common_fields(kind);
+	// uthash frees its buckets with its last entry, which would be after nearly every message.
+	mp_table_obtain(&private->ops, 0, 0, sizeof(struct mp_entry));
+	mp_table_obtain(&private->messages, 0, 0, sizeof(struct mp_entry));
+	return model;
+}
+
+void mp_model_destroy(struct mp_model *model)
+{
+	struct mp_model_private *private = model->private;
+	MP_EACH (process, model->processes) {
+		mp_forget_queues(*process);
+		mp_forget_incoming(*process);
+	}
+	mp_clear_definitions(model);
+	mp_clear_processes(model);
+	mp_table_clear(&private->ops, free);
+	mp_table_clear(&private->messages, free);
+	mp_table_clear(&private->channels, free);
+	mp_sites_clear(&model->sites);
+	for (int topic = 0; topic < MP_TOPICS; topic++)
+		free(private->subscriptions[topic].items);
+	for (int kind = 0; kind < MP_OBJECT_KINDS; kind++)
+		free(private->extensions[kind].items);
+	free(private->listed.items);
+	free(private->finished.items);
+	free(private->touched.items);
+	free(private);
+	free(model);
+}
+
+void mp_subscribe(struct mp_model *model, unsigned topic, mp_handler *handler, void *owner)
+{
+	MP_PUSH(model->private->subscriptions[topic], (struct mp_subscription){handler, owner, false});
+}
+
+void mp_subscribe_with_restated(struct mp_model *model, unsigned topic, mp_handler *handler, void *owner)
+{
+	MP_PUSH(model->private->subscriptions[topic], (struct mp_subscription){handler, owner, true});
+}
+
+size_t mp_model_extend(struct mp_model *model, enum mp_object_kind kind, size_t size,
+                       void (*release)(void *owner, void *object), void *owner)
+{
+	size_t offset = model->private->sizes[kind];
+	model->private->sizes[kind] += (size + alignof(uint64_t) - 1) & -alignof(uint64_t);
+	if (release)
+		MP_PUSH(model->private->extensions[kind], (struct mp_extension){release, owner});
+	return offset;
+}
+
+void *mp_model_allocate(struct mp_model *model, enum mp_object_kind kind)
+{
+	// Unlike calloc, malloc reuses the block that was just freed. The compiler must not join these two calls.
+	void *object = mp_allocate(model->private->sizes[kind]);
+	explicit_bzero(object, model->private->sizes[kind]);
+	return object;
+}
+
+void mp_model_release(struct mp_model *model, enum mp_object_kind kind, void *object)
+{
+	MP_EACH (extension, model->private->extensions[kind])
+		extension->release(extension->owner, object);
+}
+
+static void publish(struct mp_model *model, unsigned topic, const struct mp_step *step)
+{
+	MP_EACH (subscription, model->private->subscriptions[topic])
+		if (!step->restated || subscription->with_restated)
+			subscription->handler(subscription->owner, step);
+}
+
+static void note_gap(struct mp_process *process, const struct mp_event *event)
+{
+	struct mp_model *model = process->model;
+	uint64_t lost = event->seq - process->next_seq;
+	process->lost_events += lost;
+	if (__builtin_add_overflow(model->lost_events, lost, &model->lost_events))
+		model->lost_events = UINT64_MAX;
+	process->pending_is_known = process->restatement_is_whole = process->state.is_current = false;
+	publish(model, MP_TOPIC_GAP, &(struct mp_step){.seq = event->seq, .time = model->time, .process = process});
+	mp_forget_queues(process);
+	mp_forget_waits(process);
+}
+
+// Returns false if the event names a peer that cannot exist.
+static bool look_up_fields(struct mp_step *step)
+{
+	struct mp_process *process = step->process;
+	struct mp_model_private *private = process->model->private;
+	const struct mp_common_fields *common = &private->common[step->kind];
+	if (common->op)
+		step->op = mp_operation_of(process, mp_field_number(common->op, step->event));
+	if (common->site)
+		step->site = mp_site_of(process, mp_field_number(common->site, step->event));
+	if (common->type)
+		step->type = mp_datatype_of(process, mp_field_number(common->type, step->event));
+	if (common->context)
+		step->comm = mp_communicator_of(process, mp_field_number(common->context, step->event));
+	if (common->ops) {
+		struct mp_list ids = mp_field_list(common->ops, step->event);
+		private->listed.count = 0;
+		for (uint32_t i = 0; i < ids.count; i++) {
+			struct mp_operation *op = mp_operation_of(process, ids.items[i]);
+			if (op)
+				MP_PUSH(private->listed, op);
+		}
+		step->ops = private->listed.items;
+		step->op_count = private->listed.count;
+	}
+	if (!common->peer || step->kind == MP_EVENT_peer_added)
+		return true;
+	uint32_t peer = mp_field_number(common->peer, step->event);
+	step->peer = mp_peer_of(process, peer);
+	return step->peer || peer == MP_ANY;
+}
+
+static void fill_from_op(struct mp_step *step)
+{
+	const struct mp_operation *op = step->op;
+	if (!op)
+		return;
+	step->message = op->message ?: step->message;
+	step->site = step->site ?: op->site;
+	step->type = step->type ?: op->type;
+	step->comm = step->comm ?: op->comm;
+	if (!step->peer)
+		step->peer = op->kind == MP_RECEIVE && op->message ? op->message->channel->from : op->selector.peer;
+}
+
+static void fill_from_message(struct mp_step *step)
+{
+	const struct mp_mail *message = step->message;
+	if (!message || step->op)
+		return;
+	step->site = step->site ?: message->site;
+	step->type = message->type;
+	step->comm = message->comm;
+}
+
+static void finish_step(struct mp_model *model, const struct mp_step *step)
+{
+	struct mp_model_private *private = model->private;
+	for (size_t i = 0; i < private->finished.count; i++) {
+		struct mp_step over = *step;
+		over.op = private->finished.items[i];
+		fill_from_op(&over);
+		publish(model, MP_TOPIC_OP_OVER, &over);
+	}
+	MP_EACH (op, private->finished)
+		mp_operation_retire(*op);
+	MP_EACH (message, private->touched)
+		mp_mail_drop(*message);
+	private->finished.count = private->touched.count = 0;
+	mp_release_requests(step);
+	mp_release_definitions(step);
+}
+
+void mp_model_feed(struct mp_model *model, const struct mp_event *event)
+{
+	struct mp_process *process = mp_model_process(model, event->identity);
+	if (!process || process->ended || event->seq < process->next_seq)
+		return;
+	struct mp_step step = {.kind = event->kind, .event = event->payload, .seq = event->seq, .process = process};
+	if (event->time > model->time)
+		model->time = event->time;
+	if (!model->events++)
+		model->first_time = model->time;
+	if (!process->events++)
+		process->first_time = model->time;
+	step.time = process->last_time = model->time;
+	if (event->seq != process->next_seq)
+		note_gap(process, event);
+	process->next_seq = event->seq;
+	if (!look_up_fields(&step))
+		return;
+	process->next_seq++;
+
+	step.restated = process->is_restating && step.kind != MP_EVENT_state_begun && step.kind != MP_EVENT_state_ended;
+	if (mp_apply_to_queues(&step))
+		process->state.is_current &= step.restated;
+	else if (!mp_apply_to_definitions(&step))
+		mp_apply_to_process(&step);
+	fill_from_op(&step);
+	fill_from_message(&step);
+	publish(model, step.kind, &step);
+	publish(model, MP_TOPIC_EVERY_EVENT, &step);
+	finish_step(model, &step);
+}

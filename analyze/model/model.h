@@ -1,0 +1,116 @@
+// Rebuilds every process's queues from its events, one event at a time, and keeps only what is pending.
+//
+// Each process's events must come in order of `seq`, and processes may be interleaved in any way. Replaying a
+// recording (analyze/read/recording.h) also gives causal order: a message's send_posted comes before its
+// message_parked and recv_matched, and a rendezvous is granted or completed after its match.
+#pragma once
+
+#include "analyze/model/objects.h"
+
+// The most ranks in all jobs together. An event that implies more is taken to be damaged.
+enum { MP_MOST_RANKS = 1 << 22 };
+
+// An event with what it names looked up. Whatever does not apply, or was lost in a gap, is null.
+// Handlers see the model after the event, and before anything that it ended is freed.
+struct mp_step {
+	enum mp_event_kind kind;
+	const union mp_event_payload *event; // event->send_posted.tag
+	uint64_t seq;
+	uint64_t time; // on the job's timeline: it never goes back, and hosts' clocks are reconciled
+	struct mp_process *process;
+	// These four come from the fields of those names, in any kind of event; `comm` comes from `context`.
+	struct mp_operation *op;
+	struct mp_process *peer;
+	struct mp_site *site;
+	struct mp_datatype *type;
+	struct mp_communicator *comm;
+	// Otherwise these, and the peer, site, type and communicator, are the operation's or the message's.
+	struct mp_mail *message;
+	// Those of a wait_returned or wait_blocked that are known.
+	struct mp_operation **ops;
+	size_t op_count;
+	bool restated; // within a state, so no transition
+};
+
+typedef void mp_handler(void *owner, const struct mp_step *step);
+
+// Besides the kinds of event, one can subscribe to these.
+enum mp_topic {
+	MP_TOPIC_EVERY_EVENT = MP_EVENT_KINDS,
+	MP_TOPIC_OP_OVER, // after the event that ended step->op, whichever kind that was
+	MP_TOPIC_GAP,     // step->process lost events, and all that it had pending is about to be freed; no `event`
+	MP_TOPICS
+};
+
+enum mp_object_kind { MP_OF_PROCESS, MP_OF_OPERATION, MP_OF_MAIL, MP_OF_COMM, MP_OF_DATATYPE, MP_OBJECT_KINDS };
+
+struct mp_model {
+	MP_ARRAY(struct mp_process *) processes; // in order of first mention
+	MP_ARRAY(struct mp_job *) jobs;          // in order of rank
+	uint32_t ranks;                          // in all jobs, recorded or not
+	uint64_t events, lost_events;
+	uint64_t first_time, time;
+	struct mp_sites sites;
+	struct mp_model_private *private;
+};
+
+struct mp_model *mp_model_create(void);
+void mp_model_destroy(struct mp_model *model);
+
+// Before the first event. `topic` is a kind of event or an mp_topic. Handlers run in order of subscription.
+// The first leaves out restated events, and the second does not.
+void mp_subscribe(struct mp_model *model, unsigned topic, mp_handler *handler, void *owner);
+void mp_subscribe_with_restated(struct mp_model *model, unsigned topic, mp_handler *handler, void *owner);
+
+// Before the first event. Adds `size` zeroed bytes to every object of a kind, and returns the offset for mp_extra.
+// `release`, which may be null, is called just before such an object is freed.
+size_t mp_model_extend(struct mp_model *model, enum mp_object_kind kind, size_t size,
+                       void (*release)(void *owner, void *object), void *owner);
+
+static inline void *mp_extra(const void *object, size_t offset)
+{
+	return (char *)object + offset;
+}
+
+// A repeated `seq`, an event after process_ended, and one with impossible values are left out.
+void mp_model_feed(struct mp_model *model, const struct mp_event *event);
+// Null if the event can be fed now. Otherwise the process that must first record the event's cause.
+struct mp_process *mp_model_awaits(struct mp_model *model, const struct mp_event *event);
+
+// Whether no event is missing from the beginning or the middle of any process. Checks that need history ask this.
+static inline bool mp_history_is_whole(const struct mp_model *model)
+{
+	return !model->lost_events;
+}
+
+// Made at first mention. Null if that would pass MP_MOST_RANKS.
+struct mp_process *mp_model_process(struct mp_model *model, struct mp_identity identity);
+
+// These look up the numbers in a process's events, and give null for MP_ANY and for what is unknown.
+struct mp_process *mp_peer_of(struct mp_process *process, uint32_t peer);
+struct mp_operation *mp_operation_of(const struct mp_process *process, uint64_t id);
+struct mp_site *mp_site_of(const struct mp_process *process, uint32_t site);
+struct mp_datatype *mp_datatype_of(const struct mp_process *process, uint32_t type);
+struct mp_membership *mp_membership_of(const struct mp_process *process, uint64_t context);
+struct mp_communicator *mp_communicator_of(const struct mp_process *process, uint64_t context);
+struct mp_channel *mp_channel_between(const struct mp_process *from, const struct mp_process *to);
+struct mp_link *mp_link_of(const struct mp_process *process, const struct mp_process *peer, uint8_t rail);
+const char *mp_rail_name(const struct mp_process *process, uint8_t rail);
+
+// The process with this rank in one of the communicator's groups, or null.
+struct mp_process *mp_member(struct mp_model *model, const struct mp_communicator *comm, uint32_t side, uint32_t rank);
+// Where a world rank is in the group, or MP_ANY.
+uint32_t mp_group_find(const struct mp_group *group, uint32_t world_rank);
+
+// To keep these beyond their operations. Null is allowed.
+struct mp_datatype *mp_datatype_hold(struct mp_datatype *type);
+void mp_datatype_drop(struct mp_model *model, struct mp_datatype *type);
+struct mp_communicator *mp_communicator_hold(struct mp_communicator *comm);
+void mp_communicator_drop(struct mp_model *model, struct mp_communicator *comm);
+
+// For handlers of events that begin and end operations of other kinds, such as a remote write or a lock request.
+// The new operation takes the step's peer, site, type and communicator; one that is only restated is returned as it
+// is. A finished one may be freed once the step's handlers have run.
+struct mp_operation *mp_operation_begin(const struct mp_step *step, uint64_t id, uint16_t flags,
+                                        const struct mp_operation_class *class);
+void mp_operation_finish(struct mp_operation *op, enum mp_outcome outcome);

@@ -1,0 +1,233 @@
+// What the model knows: processes, their operations, and the messages between them. Only the model changes these,
+// unless a field says otherwise. Times are nanoseconds on the job's timeline.
+#pragma once
+
+#include "analyze/read/event.h"
+#include "analyze/source/sites.h"
+
+struct mp_job {
+	struct mp_entry entry;
+	uint32_t id, size;
+	bool size_is_stated; // until then, it covers the ranks mentioned so far
+	uint32_t first_rank; // jobs are numbered one after another, in order of arrival
+};
+
+// What a process last said of itself.
+struct mp_state {
+	enum mp_state_reason reason;
+	enum mp_activity activity;
+	uint64_t time, quiet_ns;
+	bool exists;
+	bool is_current; // no queue or wait has changed since, and no event was lost
+};
+
+struct mp_process {
+	struct mp_entry entry;
+	struct mp_model *model;
+	struct mp_job *job;
+	struct mp_identity identity;
+	uint32_t index; // in model->processes
+
+	// From process_started. The texts are never null.
+	enum mp_api api;
+	enum mp_threading threading;
+	bool observed;
+	uint32_t pid;
+	char *host, *program, *library;
+	const struct mp_dialect *dialect; // a check may set it; see analyze/findings/words.h
+
+	uint64_t events; // 0 if it is known only as someone's peer
+	uint64_t lost_events, next_seq, first_time, last_time;
+	// False from a gap until the next whole state. Meanwhile the lists below hold only what began after the gap.
+	bool pending_is_known;
+	bool is_restating, restatement_is_whole;
+	struct mp_state state;
+
+	bool ended;
+	enum mp_ending ending;
+	struct mp_site *ending_site;
+	int32_t status;
+
+	struct mp_chain ops;      // mp_operation.of_process, oldest first
+	struct mp_chain posted;   // mp_operation.queue, in matching order
+	struct mp_chain incoming; // mp_mail.queue: sent to it, and not yet arrived
+	struct mp_chain parked;   // mp_mail.queue, in matching order
+	struct mp_chain claimed;  // mp_mail.queue
+	struct mp_chain links;    // mp_link.of_process
+	uint64_t posted_count, incoming_count, parked_count;
+	MP_ARRAY(struct mp_blockage) waits;
+	MP_ARRAY(char *) rails; // names by number; some may be null
+	MP_ARRAY(struct mp_forwarded) forwarded;
+	uint64_t messages, bytes; // that it sent
+	bool has_foreign_peers;
+};
+
+// The number that reports show.
+static inline uint32_t mp_rank(const struct mp_process *process)
+{
+	return process->job->first_rank + process->identity.rank;
+}
+
+struct mp_forwarded {
+	char *call;
+	uint64_t count;
+};
+
+// World ranks of one job.
+struct mp_group {
+	MP_ARRAY(struct mp_run) runs;
+	uint32_t size;
+};
+
+struct mp_run {
+	uint32_t first, count;
+	int32_t stride;
+	uint32_t before; // members in earlier runs
+};
+
+// One object for all its members. It lasts until each has freed it and no operation or message uses it.
+struct mp_communicator {
+	struct mp_entry entry;
+	struct mp_job *job;
+	uint64_t context;          // with plane 0
+	struct mp_group groups[2]; // the second is empty unless it is an intercommunicator
+	struct mp_site *site;      // where it was made
+	char *name;                // the last that any member gave it; may be empty
+	uint32_t references;
+};
+
+struct mp_membership {
+	struct mp_entry entry;
+	struct mp_communicator *comm;
+	uint32_t side, rank;  // its group, and its rank there
+	uint64_t collectives; // one more than the number of the last that it was seen to start
+};
+
+struct mp_datatype_part {
+	struct mp_datatype *type; // null if its definition was lost
+	int64_t displacement, blocks, stride, elements;
+};
+
+// Each process has its own.
+struct mp_datatype {
+	uint64_t size;
+	int64_t extent;
+	char *name;
+	MP_ARRAY(struct mp_datatype_part) parts;
+	uint32_t references;
+};
+
+// All messages from one process to another.
+struct mp_channel {
+	struct mp_entry entry;
+	struct mp_process *from, *to;
+	uint64_t sent, arrived;    // one more than the highest number that each side has recorded
+	uint64_t matched;          // of the program's own messages
+	struct mp_chain in_flight; // mp_mail.of_channel
+};
+
+enum mp_mail_state { MP_MAIL_IN_FLIGHT, MP_MAIL_PARKED, MP_MAIL_CLAIMED, MP_MAIL_MATCHED, MP_MAIL_GONE };
+
+// A message. It lasts while it is in a queue or either of its operations lasts.
+struct mp_mail {
+	struct mp_entry entry;
+	struct mp_channel *channel;
+	uint64_t number;
+	enum mp_mail_state state;
+	bool has_envelope; // the sender or the unexpected queue gave its context, origin, tag and flags
+	bool has_send;     // the sender gave its site, type and time
+	uint16_t flags;    // the sender's
+	uint32_t origin;
+	uint64_t context, tag, size;
+	struct mp_communicator *comm; // this and the next four may be null
+	struct mp_datatype *type;
+	struct mp_site *site;
+	struct mp_site *probe_site;          // where it was last probed or claimed
+	struct mp_operation *send, *receive; // while they last
+	uint64_t sent_time, arrived_time;
+	bool is_explained; // a check sets this once a finding covers it
+	struct mp_chain queue, of_channel;
+	uint32_t references;
+};
+
+enum mp_operation_kind { MP_SEND, MP_RECEIVE, MP_COLLECTIVE, MP_OTHER };
+
+// Which messages a receive or probe accepts, or where a send goes.
+struct mp_selector {
+	struct mp_process *peer; // null for any
+	uint64_t context, tag, ignore;
+	uint32_t origin;
+};
+
+// It lasts until it is over, and a request of an MPI program until the program has also learned of that or freed it.
+struct mp_operation {
+	struct mp_entry entry;
+	struct mp_process *process;
+	uint64_t id;
+	enum mp_operation_kind kind;
+	uint16_t flags;
+	struct mp_selector selector;
+	uint64_t size, address;
+	uint64_t moved;               // payload bytes, as last recorded
+	struct mp_communicator *comm; // this and the next three may be null
+	struct mp_datatype *type;
+	struct mp_site *site;
+	struct mp_mail *message; // of a send, or of a matched receive
+	uint64_t posted_time;
+	bool is_granted, is_over;
+	bool is_released; // a wait returned it, or the program freed its request
+	enum mp_outcome outcome;
+	// A check sets this once a finding says why it cannot finish; no hang is then reported for it.
+	bool is_explained;
+
+	// A collective's `type` and `size` are those that it sends.
+	struct {
+		uint32_t number, root;
+		struct mp_datatype *recv_type;
+		uint64_t recv_size;
+	} collective;
+	const struct mp_operation_class *class; // with MP_OTHER; see analyze/hang/needs.h
+
+	struct mp_chain of_process, queue;
+};
+
+// One thing that a thread has long been waiting or polling for.
+struct mp_blockage {
+	uint32_t thread;
+	struct mp_site *site;
+	enum mp_wait_mode mode;
+	bool polling, is_probe, is_stale;
+	struct mp_selector probe;
+	MP_ARRAY(uint64_t) ops;
+	uint64_t since;
+};
+
+// One rail to a peer, as one side saw it.
+struct mp_link {
+	struct mp_entry entry;
+	struct mp_process *process, *peer;
+	uint8_t rail;
+	uint64_t frames_sent, frames_received; // at the last state
+	bool failed, peer_is_lost;
+	enum mp_loss loss;
+	char *error; // null until it fails
+	uint64_t failed_time;
+	struct mp_chain of_process;
+};
+
+static inline bool mp_selector_accepts_sender(const struct mp_selector *selector, const struct mp_mail *message)
+{
+	return !selector->peer || (selector->peer == message->channel->from &&
+	                           (selector->origin == MP_ANY || selector->origin == message->origin));
+}
+
+static inline bool mp_selector_accepts_tag(const struct mp_selector *selector, uint64_t tag)
+{
+	return !((selector->tag ^ tag) & ~selector->ignore);
+}
+
+static inline bool mp_selector_accepts(const struct mp_selector *selector, const struct mp_mail *message)
+{
+	return selector->context == message->context && mp_selector_accepts_sender(selector, message) &&
+	       mp_selector_accepts_tag(selector, message->tag);
+}

@@ -1,0 +1,75 @@
+// Shared by the model's own files.
+#pragma once
+
+#include "analyze/model/model.h"
+
+struct mp_subscription {
+	mp_handler *handler;
+	void *owner;
+	bool with_restated;
+};
+
+struct mp_extension {
+	void (*release)(void *owner, void *object);
+	void *owner;
+};
+
+// The fields of one kind of event that every step looks up. Any may be null.
+struct mp_common_fields {
+	const struct mp_field *op, *peer, *site, *type, *context, *ops;
+};
+
+struct mp_model_private {
+	struct mp_table jobs, processes, communicators, channels;
+	// Keyed by a process, or for `messages` a channel, and its number for the thing.
+	struct mp_table ops, messages, memberships, links, peers, objects, sites, types;
+	MP_ARRAY(struct mp_subscription) subscriptions[MP_TOPICS];
+	MP_ARRAY(struct mp_extension) extensions[MP_OBJECT_KINDS];
+	size_t sizes[MP_OBJECT_KINDS];
+	struct mp_common_fields common[MP_EVENT_KINDS];
+	// The current step's lists.
+	MP_ARRAY(struct mp_operation *) listed, finished;
+	MP_ARRAY(struct mp_mail *) touched;
+};
+
+void *mp_model_allocate(struct mp_model *model, enum mp_object_kind kind);
+// Tells the extensions that the object is about to be freed.
+void mp_model_release(struct mp_model *model, enum mp_object_kind kind, void *object);
+
+static inline uint64_t mp_key(const void *object)
+{
+	return (uintptr_t)object;
+}
+
+// Each applies the events of its own subject. The first two return whether this was one.
+bool mp_apply_to_queues(struct mp_step *step);
+bool mp_apply_to_definitions(struct mp_step *step);
+void mp_apply_to_process(struct mp_step *step);
+// These free what the event gave up, once its handlers have run.
+void mp_release_requests(const struct mp_step *step);
+void mp_release_definitions(const struct mp_step *step);
+
+// Frees the operation if it is over and the program can no longer ask about it.
+void mp_operation_retire(struct mp_operation *op);
+void mp_mail_drop(struct mp_mail *message);
+struct mp_mail *mp_mail_find(const struct mp_channel *channel, uint64_t number);
+
+// Drops the process's operations and the messages that wait there.
+void mp_forget_queues(struct mp_process *process);
+// Drops the messages on their way to it, which may have been received during a gap.
+void mp_forget_incoming(struct mp_process *process);
+void mp_forget_waits(struct mp_process *process);
+void mp_clear_definitions(struct mp_model *model);
+void mp_clear_processes(struct mp_model *model);
+
+// Events from an engine's own sink may hold null texts.
+static inline char *mp_copy_event_text(const char *text)
+{
+	return mp_copy_text(text ? text : "");
+}
+
+static inline void mp_replace_text(char **text, const char *replacement)
+{
+	free(*text);
+	*text = mp_copy_event_text(replacement);
+}

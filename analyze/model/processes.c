@@ -1,0 +1,297 @@
+// Jobs and processes: their beginnings, states, waits, links and endings.
+#include "analyze/model/private.h"
+
+static bool grow_job(struct mp_model *model, struct mp_job *job, uint64_t size)
+{
+	if (size <= job->size)
+		return true;
+	uint64_t growth = size - job->size;
+	if (growth > MP_MOST_RANKS - model->ranks)
+		return false;
+	job->size = size;
+	model->ranks += growth;
+	for (size_t i = model->jobs.count - 1; model->jobs.items[i] != job; i--)
+		model->jobs.items[i]->first_rank += growth;
+	return true;
+}
+
+static struct mp_job *obtain_job(struct mp_model *model, uint32_t id)
+{
+	struct mp_job *job = mp_table_find(&model->private->jobs, id, 0);
+	if (!job) {
+		job = mp_table_obtain(&model->private->jobs, id, 0, sizeof *job);
+		job->id = id;
+		job->first_rank = model->ranks;
+		MP_PUSH(model->jobs, job);
+	}
+	return job;
+}
+
+struct mp_process *mp_model_process(struct mp_model *model, struct mp_identity identity)
+{
+	struct mp_process *process = mp_table_find(&model->private->processes, identity.job, identity.rank);
+	if (process)
+		return process;
+	struct mp_job *job = obtain_job(model, identity.job);
+	if ((job->size_is_stated && identity.rank >= job->size) || !grow_job(model, job, identity.rank + 1ull))
+		return NULL;
+	process = mp_model_allocate(model, MP_OF_PROCESS);
+	process->model = model;
+	process->job = job;
+	process->identity = identity;
+	process->index = model->processes.count;
+	process->host = mp_copy_text("");
+	process->program = mp_copy_text("");
+	process->library = mp_copy_text("");
+	process->pending_is_known = true;
+	struct mp_chain *chains[] = {&process->ops,    &process->posted,  &process->incoming,
+	                             &process->parked, &process->claimed, &process->links};
+	for (size_t i = 0; i < sizeof chains / sizeof *chains; i++)
+		mp_chain_init(chains[i]);
+	mp_table_add(&model->private->processes, &process->entry, identity.job, identity.rank);
+	MP_PUSH(model->processes, process);
+	return process;
+}
+
+static void start(struct mp_process *process, const struct mp_process_started_event *event)
+{
+	process->api = event->api;
+	process->threading = event->threading;
+	process->observed = event->observed;
+	process->pid = event->pid;
+	mp_replace_text(&process->host, event->host);
+	mp_replace_text(&process->program, event->program);
+	mp_replace_text(&process->library, event->library);
+	if (!process->job->size_is_stated)
+		process->job->size_is_stated = grow_job(process->model, process->job, event->size);
+}
+
+static void remove_stale_waits(struct mp_process *process)
+{
+	size_t kept = 0;
+	MP_EACH (wait, process->waits) {
+		if (wait->is_stale)
+			free(wait->ops.items);
+		else
+			process->waits.items[kept++] = *wait;
+	}
+	process->waits.count = kept;
+}
+
+static void mark_waits_stale(struct mp_process *process)
+{
+	MP_EACH (wait, process->waits)
+		wait->is_stale = true;
+}
+
+void mp_forget_waits(struct mp_process *process)
+{
+	mark_waits_stale(process);
+	remove_stale_waits(process);
+}
+
+static void add_wait(const struct mp_step *step, struct mp_blockage added)
+{
+	struct mp_process *process = step->process;
+	added.site = step->site;
+	added.since = step->time;
+	MP_EACH (wait, process->waits)
+		if (wait->thread == added.thread && wait->since < added.since)
+			added.since = wait->since;
+	MP_PUSH(process->waits, added);
+	process->state.is_current &= step->restated;
+}
+
+static void block_on_ops(const struct mp_step *step, const struct mp_wait_blocked_event *event)
+{
+	struct mp_blockage wait = {.thread = event->thread, .mode = event->mode, .polling = event->polling};
+	for (uint32_t i = 0; i < event->ops.count; i++)
+		MP_PUSH(wait.ops, event->ops.items[i]);
+	add_wait(step, wait);
+}
+
+static void block_on_probe(const struct mp_step *step, const struct mp_probe_blocked_event *event)
+{
+	add_wait(step, (struct mp_blockage){
+	                       .thread = event->thread,
+	                       .mode = MP_WAIT_ANY,
+	                       .polling = event->polling,
+	                       .is_probe = true,
+	                       .probe = {step->peer, event->context, event->tag, event->ignore, event->origin},
+	               });
+}
+
+static void resume(struct mp_process *process, uint32_t thread)
+{
+	MP_EACH (wait, process->waits)
+		wait->is_stale |= wait->thread == thread;
+	remove_stale_waits(process);
+	process->state.is_current = false;
+}
+
+static void end_state(const struct mp_step *step, const struct mp_state_ended_event *event)
+{
+	struct mp_process *process = step->process;
+	bool is_whole = process->is_restating && process->restatement_is_whole;
+	remove_stale_waits(process);
+	if (is_whole && !process->pending_is_known)
+		mp_forget_incoming(process);
+	process->pending_is_known |= is_whole;
+	process->is_restating = false;
+	process->state = (struct mp_state){process->state.reason, event->activity, step->time, event->quiet_ns,
+	                                   .exists = true, .is_current = is_whole};
+	process->messages = event->messages;
+	process->bytes = event->bytes;
+}
+
+struct mp_link *mp_link_of(const struct mp_process *process, const struct mp_process *peer, uint8_t rail)
+{
+	return mp_table_find(&process->model->private->links, mp_key(process), (uint64_t)peer->index << 8 | rail);
+}
+
+static struct mp_link *obtain_link(const struct mp_step *step, uint8_t rail)
+{
+	struct mp_process *process = step->process;
+	struct mp_link *link = mp_table_obtain(&process->model->private->links, mp_key(process),
+	                                       (uint64_t)step->peer->index << 8 | rail, sizeof *link);
+	if (!link->process) {
+		link->process = process;
+		link->peer = step->peer;
+		link->rail = rail;
+		mp_chain_append(&process->links, &link->of_process);
+	}
+	return link;
+}
+
+static void count_frames(const struct mp_step *step, const struct mp_link_state_event *event)
+{
+	struct mp_link *link = obtain_link(step, event->rail);
+	link->frames_sent = event->frames_sent;
+	link->frames_received = event->frames_received;
+}
+
+static void fail_link(const struct mp_step *step, uint8_t rail, enum mp_loss loss, const char *error)
+{
+	struct mp_link *link = obtain_link(step, rail);
+	if (link->peer_is_lost)
+		return;
+	if (!link->failed)
+		link->failed_time = step->time;
+	link->failed = true;
+	link->peer_is_lost = step->kind == MP_EVENT_peer_lost;
+	link->loss = loss;
+	mp_replace_text(&link->error, error);
+}
+
+const char *mp_rail_name(const struct mp_process *process, uint8_t rail)
+{
+	return rail < process->rails.count && process->rails.items[rail] ? process->rails.items[rail] : "unknown";
+}
+
+static void name_rail(struct mp_process *process, const struct mp_rail_opened_event *event)
+{
+	while (process->rails.count <= event->rail)
+		MP_PUSH(process->rails, NULL);
+	mp_replace_text(&process->rails.items[event->rail], event->name);
+}
+
+static void count_forwarded(struct mp_process *process, const char *call, uint64_t count)
+{
+	MP_EACH (forwarded, process->forwarded)
+		if (!strcmp(forwarded->call, call)) {
+			forwarded->count = count;
+			return;
+		}
+	MP_PUSH(process->forwarded, (struct mp_forwarded){mp_copy_text(call), count});
+}
+
+void mp_apply_to_process(struct mp_step *step)
+{
+	const union mp_event_payload *event = step->event;
+	struct mp_process *process = step->process;
+	switch (step->kind) {
+	case MP_EVENT_process_started:
+		start(process, &event->process_started);
+		break;
+	case MP_EVENT_process_ended:
+		process->ended = true;
+		process->ending = event->process_ended.ending;
+		process->ending_site = step->site;
+		process->status = event->process_ended.status;
+		break;
+	case MP_EVENT_state_begun:
+		process->is_restating = process->restatement_is_whole = true;
+		process->state.reason = event->state_begun.reason;
+		mark_waits_stale(process);
+		break;
+	case MP_EVENT_state_ended:
+		end_state(step, &event->state_ended);
+		break;
+	case MP_EVENT_activity_changed:
+		process->state.activity = event->activity_changed.activity;
+		break;
+	case MP_EVENT_wait_blocked:
+		block_on_ops(step, &event->wait_blocked);
+		break;
+	case MP_EVENT_probe_blocked:
+		block_on_probe(step, &event->probe_blocked);
+		break;
+	case MP_EVENT_wait_resumed:
+		resume(process, event->wait_resumed.thread);
+		break;
+	case MP_EVENT_rail_opened:
+		name_rail(process, &event->rail_opened);
+		break;
+	case MP_EVENT_link_state:
+		if (step->peer)
+			count_frames(step, &event->link_state);
+		break;
+	case MP_EVENT_peer_lost:
+		if (step->peer)
+			fail_link(step, event->peer_lost.rail, event->peer_lost.loss, event->peer_lost.error);
+		break;
+	case MP_EVENT_rail_failed:
+		if (step->peer)
+			fail_link(step, event->rail_failed.rail, event->rail_failed.loss, event->rail_failed.error);
+		break;
+	case MP_EVENT_calls_forwarded:
+		count_forwarded(process, event->calls_forwarded.call ?: "", event->calls_forwarded.count);
+		break;
+	default:
+		break;
+	}
+}
+
+static void free_link(void *link)
+{
+	free(((struct mp_link *)link)->error);
+	free(link);
+}
+
+static void free_process(void *object)
+{
+	struct mp_process *process = object;
+	mp_forget_waits(process);
+	MP_EACH (name, process->rails)
+		free(*name);
+	MP_EACH (forwarded, process->forwarded)
+		free(forwarded->call);
+	free(process->waits.items);
+	free(process->rails.items);
+	free(process->forwarded.items);
+	free(process->host);
+	free(process->program);
+	free(process->library);
+	free(process);
+}
+
+void mp_clear_processes(struct mp_model *model)
+{
+	MP_EACH (process, model->processes)
+		mp_model_release(model, MP_OF_PROCESS, *process);
+	mp_table_clear(&model->private->links, free_link);
+	mp_table_clear(&model->private->processes, free_process);
+	mp_table_clear(&model->private->jobs, free);
+	free(model->processes.items);
+	free(model->jobs.items);
+}

@@ -1,0 +1,415 @@
+// Operations and messages. A restated event finds what it states already there, unless a gap removed it.
+#include "analyze/model/private.h"
+
+struct mp_operation *mp_operation_of(const struct mp_process *process, uint64_t id)
+{
+	return mp_table_find(&process->model->private->ops, mp_key(process), id);
+}
+
+struct mp_channel *mp_channel_between(const struct mp_process *from, const struct mp_process *to)
+{
+	return mp_table_find(&to->model->private->channels, mp_key(from), mp_key(to));
+}
+
+static struct mp_channel *obtain_channel(struct mp_process *from, struct mp_process *to)
+{
+	struct mp_channel *channel =
+	        mp_table_obtain(&to->model->private->channels, mp_key(from), mp_key(to), sizeof *channel);
+	if (!channel->from) {
+		channel->from = from;
+		channel->to = to;
+		mp_chain_init(&channel->in_flight);
+	}
+	return channel;
+}
+
+struct mp_mail *mp_mail_find(const struct mp_channel *channel, uint64_t number)
+{
+	return channel ? mp_table_find(&channel->to->model->private->messages, mp_key(channel), number) : NULL;
+}
+
+void mp_mail_drop(struct mp_mail *message)
+{
+	if (--message->references)
+		return;
+	struct mp_model *model = message->channel->to->model;
+	mp_model_release(model, MP_OF_MAIL, message);
+	mp_table_remove(&model->private->messages, &message->entry);
+	mp_communicator_drop(model, message->comm);
+	mp_datatype_drop(model, message->type);
+	free(message);
+}
+
+static bool is_queued(enum mp_mail_state state)
+{
+	return state < MP_MAIL_MATCHED;
+}
+
+// A queue holds a reference, which the caller must drop if this returns true.
+static bool move_mail(struct mp_mail *message, enum mp_mail_state state)
+{
+	struct mp_process *to = message->channel->to;
+	bool was_queued = is_queued(message->state);
+	to->incoming_count += (state == MP_MAIL_IN_FLIGHT) - (message->state == MP_MAIL_IN_FLIGHT);
+	to->parked_count += (state == MP_MAIL_PARKED) - (message->state == MP_MAIL_PARKED);
+	mp_chain_remove(&message->queue);
+	mp_chain_remove(&message->of_channel);
+	message->state = state;
+	if (!is_queued(state))
+		return was_queued;
+	message->references += !was_queued;
+	struct mp_chain *queues[] = {&to->incoming, &to->parked, &to->claimed};
+	mp_chain_append(queues[state], &message->queue);
+	if (state == MP_MAIL_IN_FLIGHT)
+		mp_chain_append(&message->channel->in_flight, &message->of_channel);
+	return false;
+}
+
+static void forget_mail(struct mp_mail *message)
+{
+	if (move_mail(message, MP_MAIL_GONE))
+		mp_mail_drop(message);
+}
+
+// It lasts at least until the end of the step.
+static struct mp_mail *obtain_mail(struct mp_channel *channel, uint64_t number)
+{
+	struct mp_model *model = channel->to->model;
+	struct mp_mail *message = mp_mail_find(channel, number);
+	if (!message) {
+		message = mp_model_allocate(model, MP_OF_MAIL);
+		message->channel = channel;
+		message->number = number;
+		message->state = MP_MAIL_GONE;
+		mp_chain_init(&message->queue);
+		mp_chain_init(&message->of_channel);
+		mp_table_add(&model->private->messages, &message->entry, mp_key(channel), number);
+	}
+	message->references++;
+	MP_PUSH(model->private->touched, message);
+	return message;
+}
+
+// Puts a message that has reached the step's process into its new state.
+static struct mp_mail *arrive(struct mp_step *step, uint64_t number, enum mp_mail_state state)
+{
+	struct mp_channel *channel = obtain_channel(step->peer, step->process);
+	struct mp_mail *message = step->message = obtain_mail(channel, number);
+	if (number >= channel->arrived)
+		channel->arrived = number + 1;
+	if (!message->arrived_time)
+		message->arrived_time = step->time;
+	if (move_mail(message, state))
+		mp_mail_drop(message);
+	// Messages arrive in order, so earlier ones did so during a gap.
+	if (step->process->lost_events)
+		MP_ITEMS_EACH (struct mp_mail, earlier, &channel->in_flight, of_channel) {
+			if (earlier->number > number)
+				break;
+			forget_mail(earlier);
+		}
+	return message;
+}
+
+static void set_envelope(struct mp_mail *message, const struct mp_step *step, const struct mp_selector *envelope,
+                         uint64_t size, uint16_t flags)
+{
+	message->comm = message->comm ?: mp_communicator_hold(step->comm);
+	if (message->has_send)
+		return;
+	message->has_envelope = true;
+	message->context = envelope->context;
+	message->origin = envelope->origin;
+	message->tag = envelope->tag;
+	message->size = size;
+	message->flags = flags;
+}
+
+static void leave_posted_queue(struct mp_operation *op)
+{
+	op->process->posted_count -= !mp_chain_is_empty(&op->queue);
+	mp_chain_remove(&op->queue);
+}
+
+static void free_operation(struct mp_operation *op)
+{
+	struct mp_model *model = op->process->model;
+	mp_model_release(model, MP_OF_OPERATION, op);
+	leave_posted_queue(op);
+	mp_chain_remove(&op->of_process);
+	mp_table_remove(&model->private->ops, &op->entry);
+	if (op->message) {
+		*(op->kind == MP_SEND ? &op->message->send : &op->message->receive) = NULL;
+		mp_mail_drop(op->message);
+	}
+	mp_communicator_drop(model, op->comm);
+	mp_datatype_drop(model, op->type);
+	mp_datatype_drop(model, op->collective.recv_type);
+	free(op);
+}
+
+void mp_operation_retire(struct mp_operation *op)
+{
+	bool is_request = op->process->api == MP_API_MPI && op->kind != MP_OTHER &&
+	                  !(op->flags & (MP_OP_BLOCKING | MP_OP_INTERNAL | MP_OP_BUFFERED));
+	if (op->is_over && (op->is_released || !is_request))
+		free_operation(op);
+}
+
+void mp_operation_finish(struct mp_operation *op, enum mp_outcome outcome)
+{
+	if (!op || op->is_over)
+		return;
+	op->is_over = true;
+	op->outcome = outcome;
+	op->process->state.is_current &= op->process->is_restating;
+	leave_posted_queue(op);
+	MP_PUSH(op->process->model->private->finished, op);
+}
+
+static struct mp_operation *add_operation(const struct mp_step *step, uint64_t id, enum mp_operation_kind kind,
+                                          uint16_t flags)
+{
+	struct mp_process *process = step->process;
+	struct mp_operation *op = mp_model_allocate(process->model, MP_OF_OPERATION);
+	op->process = process;
+	op->id = id;
+	op->kind = kind;
+	op->flags = flags;
+	op->selector.peer = step->peer;
+	op->comm = mp_communicator_hold(step->comm);
+	op->type = mp_datatype_hold(step->type);
+	op->site = step->site;
+	op->posted_time = step->time;
+	mp_chain_init(&op->queue);
+	mp_chain_append(&process->ops, &op->of_process);
+	mp_table_add(&process->model->private->ops, &op->entry, mp_key(process), id);
+	if (flags & MP_OP_DONE)
+		mp_operation_finish(op, MP_OK);
+	return op;
+}
+
+struct mp_operation *mp_operation_begin(const struct mp_step *step, uint64_t id, uint16_t flags,
+                                        const struct mp_operation_class *class)
+{
+	struct mp_operation *op = mp_operation_of(step->process, id);
+	step->process->state.is_current &= step->restated;
+	if (!op) {
+		op = add_operation(step, id, MP_OTHER, flags);
+		op->class = class;
+	}
+	return op;
+}
+
+static void post_send(struct mp_step *step, const struct mp_send_posted_event *event)
+{
+	if (step->op || !step->peer)
+		return;
+	struct mp_channel *channel = obtain_channel(step->process, step->peer);
+	struct mp_mail *message = obtain_mail(channel, event->message);
+	if (message->send)
+		return;
+	struct mp_operation *op = step->op = add_operation(step, event->op, MP_SEND, event->flags);
+	op->selector = (struct mp_selector){step->peer, event->context, event->tag, 0, event->origin};
+	op->size = event->size;
+	op->address = event->address;
+	op->message = message;
+	message->references++;
+	message->send = op;
+	if (message->has_send)
+		return;
+	set_envelope(message, step, &op->selector, event->size, event->flags);
+	message->has_send = true;
+	message->site = step->site;
+	message->type = mp_datatype_hold(step->type);
+	message->sent_time = step->time;
+	if (event->message >= channel->arrived)
+		move_mail(message, MP_MAIL_IN_FLIGHT);
+	if (event->message >= channel->sent)
+		channel->sent = event->message + 1;
+	step->process->messages++;
+	step->process->bytes += event->size;
+}
+
+static void post_receive(struct mp_step *step, const struct mp_recv_posted_event *event)
+{
+	if (!step->op) {
+		step->op = add_operation(step, event->op, MP_RECEIVE, event->flags);
+		step->op->selector =
+		        (struct mp_selector){step->peer, event->context, event->tag, event->ignore, event->origin};
+		step->op->size = event->size;
+		step->op->address = event->address;
+	}
+	struct mp_operation *op = step->op;
+	if (op->kind != MP_RECEIVE || op->message || op->is_over || op->flags & (MP_OP_PART | MP_OP_CLAIMED))
+		return;
+	// A state gives the queue in order, so moving each to the end sorts those from before and after a gap.
+	leave_posted_queue(op);
+	mp_chain_append(&step->process->posted, &op->queue);
+	step->process->posted_count++;
+}
+
+static void match(struct mp_step *step, const struct mp_recv_matched_event *event)
+{
+	struct mp_operation *op = step->op;
+	if (!step->peer || (op && (op->kind != MP_RECEIVE || op->message)))
+		return;
+	struct mp_mail *message = arrive(step, event->message, MP_MAIL_MATCHED);
+	message->size = event->size;
+	if (!op || message->receive)
+		return;
+	if (!message->has_envelope) {
+		message->context = op->selector.context;
+		message->tag = op->selector.tag;
+	}
+	message->channel->matched += !(op->flags & MP_OP_INTERNAL);
+	message->references++;
+	message->receive = op;
+	op->message = message;
+	op->flags |= event->flags & MP_OP_WAS_PARKED;
+	leave_posted_queue(op);
+	if (event->flags & MP_OP_DONE) {
+		op->moved = event->size;
+		mp_operation_finish(op, MP_OK);
+	}
+}
+
+static void park(struct mp_step *step, const struct mp_message_parked_event *event)
+{
+	if (!step->peer)
+		return;
+	struct mp_selector envelope = {.context = event->context, .tag = event->tag, .origin = event->origin};
+	set_envelope(arrive(step, event->message, MP_MAIL_PARKED), step, &envelope, event->size, event->flags);
+}
+
+static void start_collective(struct mp_step *step, const struct mp_collective_started_event *event)
+{
+	if (step->op)
+		return;
+	step->type = mp_datatype_of(step->process, event->send_type);
+	struct mp_operation *op = step->op = add_operation(step, event->op, MP_COLLECTIVE, event->flags);
+	op->selector.context = event->context;
+	op->size = event->send_size;
+	op->collective.number = event->number;
+	op->collective.root = event->root;
+	op->collective.recv_type = mp_datatype_hold(mp_datatype_of(step->process, event->recv_type));
+	op->collective.recv_size = event->recv_size;
+	struct mp_membership *membership = mp_membership_of(step->process, event->context);
+	if (membership && event->number >= membership->collectives)
+		membership->collectives = event->number + 1ull;
+}
+
+static void finish_with(struct mp_operation *op, enum mp_outcome outcome, uint64_t moved)
+{
+	if (op && (outcome == MP_OK || moved))
+		op->moved = moved;
+	mp_operation_finish(op, outcome);
+}
+
+static struct mp_mail *find_arrived(struct mp_step *step, uint64_t number)
+{
+	return step->message = step->peer ? mp_mail_find(mp_channel_between(step->peer, step->process), number) : NULL;
+}
+
+bool mp_apply_to_queues(struct mp_step *step)
+{
+	const union mp_event_payload *event = step->event;
+	struct mp_operation *op = step->op;
+	switch (step->kind) {
+	case MP_EVENT_send_posted:
+		post_send(step, &event->send_posted);
+		break;
+	case MP_EVENT_send_granted:
+		if (op)
+			op->is_granted = true;
+		break;
+	case MP_EVENT_send_completed:
+		finish_with(op, event->send_completed.outcome, op && !event->send_completed.outcome ? op->size : 0);
+		break;
+	case MP_EVENT_recv_posted:
+		post_receive(step, &event->recv_posted);
+		break;
+	case MP_EVENT_recv_matched:
+		match(step, &event->recv_matched);
+		break;
+	case MP_EVENT_recv_divided:
+		if (event->recv_divided.last)
+			mp_operation_finish(op, MP_OK);
+		break;
+	case MP_EVENT_recv_withdrawn:
+		mp_operation_finish(op, event->recv_withdrawn.outcome);
+		break;
+	case MP_EVENT_recv_completed:
+		finish_with(op, event->recv_completed.outcome, event->recv_completed.length);
+		break;
+	case MP_EVENT_message_parked:
+		park(step, &event->message_parked);
+		break;
+	case MP_EVENT_message_probed:
+		if (find_arrived(step, event->message_probed.message))
+			step->message->probe_site = step->site;
+		break;
+	case MP_EVENT_message_claimed:
+		if (step->peer)
+			arrive(step, event->message_claimed.message, MP_MAIL_CLAIMED)->probe_site = step->site;
+		break;
+	case MP_EVENT_message_dropped:
+		if (step->peer)
+			arrive(step, event->message_dropped.message, MP_MAIL_GONE);
+		break;
+	case MP_EVENT_transfer_progress:
+		if (op)
+			op->moved = event->transfer_progress.moved;
+		break;
+	case MP_EVENT_fragment_arrived:
+		find_arrived(step, event->fragment_arrived.message);
+		break;
+	case MP_EVENT_fragment_corrupt:
+		find_arrived(step, event->fragment_corrupt.message);
+		break;
+	case MP_EVENT_collective_started:
+		start_collective(step, &event->collective_started);
+		break;
+	case MP_EVENT_collective_completed:
+		mp_operation_finish(op, event->collective_completed.outcome);
+		break;
+	default:
+		return false;
+	}
+	return true;
+}
+
+static void release_request(struct mp_operation *op)
+{
+	if (op) {
+		op->is_released = true;
+		mp_operation_retire(op);
+	}
+}
+
+void mp_release_requests(const struct mp_step *step)
+{
+	if (step->kind == MP_EVENT_request_freed)
+		release_request(mp_operation_of(step->process, step->event->request_freed.op));
+	if (step->kind != MP_EVENT_wait_returned)
+		return;
+	struct mp_list ids = step->event->wait_returned.ops;
+	for (uint32_t i = 0; i < ids.count; i++)
+		release_request(mp_operation_of(step->process, ids.items[i]));
+}
+
+void mp_forget_queues(struct mp_process *process)
+{
+	MP_ITEMS_EACH (struct mp_operation, op, &process->ops, of_process)
+		free_operation(op);
+	MP_ITEMS_EACH (struct mp_mail, message, &process->parked, queue)
+		forget_mail(message);
+	MP_ITEMS_EACH (struct mp_mail, message, &process->claimed, queue)
+		forget_mail(message);
+}
+
+void mp_forget_incoming(struct mp_process *process)
+{
+	MP_ITEMS_EACH (struct mp_mail, message, &process->incoming, queue)
+		forget_mail(message);
+}

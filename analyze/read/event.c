@@ -1,0 +1,97 @@
+#include "analyze/read/event.h"
+
+#include <string.h>
+
+enum { MOST_FIELDS = 24 };
+
+static struct mp_field fields_of[MP_EVENT_KINDS][MOST_FIELDS + 1];
+static struct mp_schema schemas[MP_EVENT_KINDS];
+
+#define FIELD(member, ...)                                                                                             \
+	*field++ = (struct mp_field){.name = #member,                                                                  \
+	                             .offset = offsetof(payload, member),                                              \
+	                             .size = sizeof((payload *)0)->member,                                             \
+	                             .type = __VA_ARGS__};
+#define MP_U8(name) FIELD(name, MP_FIELD_UNSIGNED)
+#define MP_U16(name) FIELD(name, MP_FIELD_UNSIGNED)
+#define MP_U32(name) FIELD(name, MP_FIELD_UNSIGNED)
+#define MP_U64(name) FIELD(name, MP_FIELD_UNSIGNED)
+#define MP_I32(name) FIELD(name, MP_FIELD_SIGNED)
+#define MP_I64(name) FIELD(name, MP_FIELD_SIGNED)
+#define MP_HEX(name) FIELD(name, MP_FIELD_HEX)
+#define MP_TEXT(name) FIELD(name, MP_FIELD_TEXT)
+#define MP_LIST(name) FIELD(name, MP_FIELD_LIST)
+#define MP_ENUM(enumeration, name)                                                                                     \
+	{                                                                                                              \
+		static const char *const labels[] = {MP_VALUES_##enumeration(MP_LABEL_TEXT)};                          \
+		FIELD(name, MP_FIELD_ENUM, .labels = labels, .label_count = sizeof labels / sizeof *labels)            \
+	}
+#define MP_EVENT(name, fields)                                                                                         \
+	{                                                                                                              \
+		typedef struct mp_##name##_event payload;                                                              \
+		struct mp_field *field = fields_of[MP_EVENT_##name];                                                   \
+		schemas[MP_EVENT_##name] = (struct mp_schema){#name, field};                                           \
+		fields                                                                                                 \
+	}
+
+// A field's macro does not know its event, so the offsets cannot be written as one initialiser.
+__attribute__((constructor)) static void describe_events(void)
+{
+#include "trace/events/all.def"
+}
+
+const struct mp_schema *mp_schema_of(enum mp_event_kind kind)
+{
+	return &schemas[kind];
+}
+
+#define LOAD(type, place)                                                                                              \
+	({                                                                                                             \
+		type loaded;                                                                                           \
+		memcpy(&loaded, place, sizeof loaded);                                                                 \
+		loaded;                                                                                                \
+	})
+
+uint64_t mp_field_number(const struct mp_field *field, const void *payload)
+{
+	const char *place = (const char *)payload + field->offset;
+	switch (field->size) {
+	case 1:
+		return LOAD(uint8_t, place);
+	case 2:
+		return LOAD(uint16_t, place);
+	case 4:
+		return LOAD(uint32_t, place);
+	default:
+		return LOAD(uint64_t, place);
+	}
+}
+
+void mp_field_set_number(const struct mp_field *field, void *payload, uint64_t number)
+{
+	char *place = (char *)payload + field->offset;
+	switch (field->size) {
+	case 1:
+		memcpy(place, &(uint8_t){number}, 1);
+		break;
+	case 2:
+		memcpy(place, &(uint16_t){number}, 2);
+		break;
+	case 4:
+		memcpy(place, &(uint32_t){number}, 4);
+		break;
+	default:
+		memcpy(place, &number, 8);
+	}
+}
+
+const char *mp_field_text(const struct mp_field *field, const void *payload)
+{
+	const char *text = LOAD(const char *, (const char *)payload + field->offset);
+	return text ? text : "";
+}
+
+struct mp_list mp_field_list(const struct mp_field *field, const void *payload)
+{
+	return LOAD(struct mp_list, (const char *)payload + field->offset);
+}

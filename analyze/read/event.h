@@ -1,0 +1,44 @@
+// A decoded event, and the layout of every kind, expanded from the table of events.
+#pragma once
+
+#include <stddef.h>
+
+#include "trace/events.h"
+
+// The payload, its texts and its lists are only borrowed.
+struct mp_event {
+	struct mp_identity identity;
+	uint64_t seq;
+	uint64_t time; // nanoseconds since 1970, by its host's clock
+	enum mp_event_kind kind;
+	const union mp_event_payload *payload;
+};
+
+enum mp_field_type { MP_FIELD_UNSIGNED, MP_FIELD_SIGNED, MP_FIELD_HEX, MP_FIELD_ENUM, MP_FIELD_TEXT, MP_FIELD_LIST };
+
+struct mp_field {
+	const char *name; // null after the last
+	enum mp_field_type type;
+	uint16_t offset, size;
+	const char *const *labels; // of an enumeration
+	uint8_t label_count;
+};
+
+struct mp_schema {
+	const char *name; // without "matchpoint:"
+	const struct mp_field *fields;
+};
+
+const struct mp_schema *mp_schema_of(enum mp_event_kind kind);
+
+// A number's bits, with no sign extension.
+uint64_t mp_field_number(const struct mp_field *field, const void *payload);
+void mp_field_set_number(const struct mp_field *field, void *payload, uint64_t number);
+// Never null.
+const char *mp_field_text(const struct mp_field *field, const void *payload);
+struct mp_list mp_field_list(const struct mp_field *field, const void *payload);
+
+// MP_LABEL(outcome, MP_TRUNCATED) is "truncated".
+#define MP_LABEL_TEXT(constant, text) text,
+#define MP_LABELS(enumeration) ((const char *const[]){MP_VALUES_##enumeration(MP_LABEL_TEXT)})
+#define MP_LABEL(enumeration, value) (MP_LABELS(enumeration)[value])
