@@ -1,8 +1,19 @@
 #include "analyze/explain.h"
 
+#include "analyze/report/report.h"
+
 bool mp_explain(const char *folder, const struct mp_explain_options *options, FILE *out, struct mp_verdict *verdict,
                 struct mp_error *error)
 {
-	(void)options, (void)out, (void)verdict;
-	return mp_error_set(error, "cannot read %s: this build has no trace reader", folder);
+	struct mp_recording *recording = mp_recording_open(folder, error);
+	if (!recording)
+		return false;
+	struct mp_analysis *analysis = mp_analysis_create(options);
+	mp_analysis_run(analysis, recording);
+	if (out)
+		mp_report(analysis, out);
+	*verdict = mp_analysis_verdict(analysis);
+	mp_analysis_destroy(analysis);
+	mp_recording_close(recording);
+	return true;
 }

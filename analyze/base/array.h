@@ -30,7 +30,7 @@ static inline void *mp_array_reserve(void *items, size_t *capacity, size_t count
 
 // `item` points at each item in turn. The body must not add any.
 #define MP_EACH(item, array)                                                                                           \
-	for (typeof((array).items) item = (array).items; item && item < (array).items + (array).count; item++)
+	for (typeof(*(array).items) *item = (array).items; item && item < (array).items + (array).count; item++)
 
 #define MP_SORT(array, compare)                                                                                        \
 	((array).count ? qsort((array).items, (array).count, sizeof *(array).items, compare) : (void)0)

@@ -11,6 +11,13 @@ static inline char *mp_copy_text(const char *text)
 	return mp_must(strdup(text));
 }
 
+// A null replacement is empty, as in events.
+static inline void mp_replace_text(char **text, const char *replacement)
+{
+	free(*text);
+	*text = mp_copy_text(replacement ?: "");
+}
+
 // `item` points at each object of the chain in turn. The body may remove the current one.
 #define MP_ITEMS_EACH(type, item, head, member)                                                                        \
 	for (type *item = MP_CONTAINER((head)->next, type, member), *item##_next;                                      \

@@ -17,19 +17,12 @@ char *mp_vformat(const char *format, va_list arguments)
 
 char *mp_format(const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	char *text = mp_vformat(format, arguments);
-	va_end(arguments);
-	return text;
+	return MP_FORMAT_ARGUMENTS(format);
 }
 
 void mp_append(char **text, const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	MP_SCOPED char *start = *text, *end = mp_vformat(format, arguments);
-	va_end(arguments);
+	MP_SCOPED char *start = *text, *end = MP_FORMAT_ARGUMENTS(format);
 	*text = mp_format("%s%s", start ? start : "", end);
 }
 
@@ -80,4 +73,43 @@ void mp_put_plain(FILE *out, const char *text)
 	char *plain = mp_plain(text);
 	fputs(plain, out);
 	free(plain);
+}
+
+int mp_text_width(const char *plain)
+{
+	int width = 0;
+	locale_t previous = use_utf8();
+	wchar_t character;
+	for (size_t length, left = strlen(plain);
+	     left && (length = mbrtowc(&character, plain, left, &(mbstate_t){0})) <= left;
+	     plain += length, left -= length)
+		width += wcwidth(character);
+	uselocale(previous);
+	return width;
+}
+
+char *mp_duration_text(uint64_t nanoseconds)
+{
+	double seconds = (double)nanoseconds / 1e9;
+	if (seconds < 0.1)
+		return mp_format("%.*f ms", seconds < 0.01, seconds * 1e3);
+	if (seconds < 600)
+		return mp_format("%.1f s", seconds);
+	return seconds < 7200 ? mp_format("%.0f min", seconds / 60) : mp_format("%.1f h", seconds / 3600);
+}
+
+char *mp_bytes_text(uint64_t bytes)
+{
+	if (bytes < 10000)
+		return mp_format("%u byte%s", (unsigned)bytes, mp_plural(bytes));
+	double amount = (double)bytes / 1000;
+	const char *prefix = "kMGTPE";
+	for (; amount >= 1000; prefix++)
+		amount /= 1000;
+	return mp_format("%.1f %cB", amount, *prefix);
+}
+
+const char *mp_plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
 }

@@ -9,9 +9,8 @@
 
 #include "analyze/base/text.h"
 
-__attribute__((format(printf, 1, 0))) static void complain(const char *format, va_list arguments)
+static void complain(char *line)
 {
-	char *line = mp_vformat(format, arguments);
 	fputs("matchpoint: ", stderr);
 	mp_put_plain(stderr, line);
 	fputc('\n', stderr);
@@ -20,18 +19,12 @@ __attribute__((format(printf, 1, 0))) static void complain(const char *format, v
 
 void mp_complain(const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	complain(format, arguments);
-	va_end(arguments);
+	complain(MP_FORMAT_ARGUMENTS(format));
 }
 
 void mp_fail(const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	complain(format, arguments);
-	va_end(arguments);
+	complain(MP_FORMAT_ARGUMENTS(format));
 	exit(MP_EXIT_FAILED);
 }
 

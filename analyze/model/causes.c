@@ -15,9 +15,7 @@ static struct mp_process *await_match(struct mp_process *process, uint64_t id)
 	const struct mp_operation *op = mp_operation_of(process, id);
 	if (!op || op->kind != MP_SEND || !(op->flags & (MP_OP_RENDEZVOUS | MP_OP_SYNCHRONOUS)))
 		return NULL;
-	struct mp_process *receiver = op->selector.peer;
-	return op->message->state < MP_MAIL_MATCHED && receiver != process && receiver->pending_is_known ? receiver
-	                                                                                                 : NULL;
+	return op->message->state < MP_MAIL_MATCHED && op->selector.peer != process ? op->selector.peer : NULL;
 }
 
 struct mp_process *mp_model_awaits(struct mp_model *model, const struct mp_event *event)
@@ -34,5 +32,6 @@ struct mp_process *mp_model_awaits(struct mp_model *model, const struct mp_event
 		return await_send(process, payload->message_parked.peer, payload->message_parked.message);
 	if (kind == MP_EVENT_recv_matched)
 		return await_send(process, payload->recv_matched.peer, payload->recv_matched.message);
-	return await_match(process, kind == MP_EVENT_send_granted ? payload->send_granted.op : payload->send_completed.op);
+	return await_match(process,
+	                   kind == MP_EVENT_send_granted ? payload->send_granted.op : payload->send_completed.op);
 }

@@ -1,8 +1,7 @@
 // What a process's numbers stand for: peers, objects, sites, datatypes and communicators.
-#include "analyze/model/private.h"
-
-#define XXH_INLINE_ALL
 #include <xxhash.h>
+
+#include "analyze/model/private.h"
 
 enum { RUN_NUMBERS = 3, PART_NUMBERS = 5 };
 
@@ -85,7 +84,7 @@ static void define_type(struct mp_step *step, const struct mp_type_defined_event
 	struct mp_datatype *type = step->type = mp_datatype_hold(mp_model_allocate(model, MP_OF_DATATYPE));
 	type->size = event->size;
 	type->extent = event->extent;
-	type->name = mp_copy_event_text(event->name);
+	type->name = mp_copy_text(event->name ?: "");
 	for (uint32_t i = 0; i + PART_NUMBERS <= event->parts.count; i += PART_NUMBERS) {
 		const int64_t *part = (const int64_t *)event->parts.items + i;
 		struct mp_datatype *inner = mp_datatype_hold(mp_datatype_of(step->process, part[0]));
@@ -104,7 +103,8 @@ static void undefine_type(struct mp_model *model, struct name *name)
 
 struct mp_membership *mp_membership_of(const struct mp_process *process, uint64_t context)
 {
-	return mp_table_find(&process->model->private->memberships, mp_key(process), context & ~(uint64_t)MP_PLANE_MASK);
+	return mp_table_find(&process->model->private->memberships, mp_key(process),
+	                     context & ~(uint64_t)MP_PLANE_MASK);
 }
 
 struct mp_communicator *mp_communicator_of(const struct mp_process *process, uint64_t context)
@@ -183,7 +183,8 @@ static void leave_communicator(struct mp_model *model, struct mp_membership *mem
 	free(membership);
 }
 
-static struct mp_communicator *obtain_communicator(const struct mp_step *step, const struct mp_comm_defined_event *event)
+static struct mp_communicator *obtain_communicator(const struct mp_step *step,
+                                                   const struct mp_comm_defined_event *event)
 {
 	struct mp_model *model = step->process->model;
 	// The halves of a split may share a context, and the sides of an intercommunicator swap their lists.
@@ -236,7 +237,7 @@ bool mp_apply_to_definitions(struct mp_step *step)
 	case MP_EVENT_object_loaded:
 		define(&model->private->objects, step->process, event->object_loaded.object,
 		       mp_sites_object(&model->sites, event->object_loaded.path ?: "",
-		                       event->object_loaded.build_id ?: ""));
+		                       event->object_loaded.build_id ?: "", (time_t)(step->time / MP_SECOND)));
 		break;
 	case MP_EVENT_site_defined:
 		define_site(step, &event->site_defined);

@@ -34,7 +34,7 @@ struct mp_model *mp_model_create(void)
 	private->sizes[MP_OF_COMM] = sizeof(struct mp_communicator);
 	private->sizes[MP_OF_DATATYPE] = sizeof(struct mp_datatype);
 	for (int kind = 0; kind < MP_EVENT_KINDS; kind++)
-		private->common[kind] = find_common_fields(kind);
+	private->common[kind] = find_common_fields(kind);
 	// uthash frees its buckets with its last entry, which would be after nearly every message.
 	mp_table_obtain(&private->ops, 0, 0, sizeof(struct mp_entry));
 	mp_table_obtain(&private->messages, 0, 0, sizeof(struct mp_entry));
@@ -73,6 +73,17 @@ void mp_subscribe(struct mp_model *model, unsigned topic, mp_handler *handler, v
 void mp_subscribe_with_restated(struct mp_model *model, unsigned topic, mp_handler *handler, void *owner)
 {
 	MP_PUSH(model->private->subscriptions[topic], (struct mp_subscription){handler, owner, true});
+}
+
+void mp_unsubscribe(struct mp_model *model, const void *owner)
+{
+	for (int topic = 0; topic < MP_TOPICS; topic++) {
+		size_t kept = 0;
+		MP_EACH (subscription, model->private->subscriptions[topic])
+			if (subscription->owner != owner)
+				model->private->subscriptions[topic].items[kept++] = *subscription;
+		model->private->subscriptions[topic].count = kept;
+	}
 }
 
 size_t mp_model_extend(struct mp_model *model, enum mp_object_kind kind, size_t size,

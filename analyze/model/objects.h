@@ -5,6 +5,8 @@
 #include "analyze/read/event.h"
 #include "analyze/source/sites.h"
 
+enum { MP_SECOND = 1000 * 1000 * 1000 };
+
 struct mp_job {
 	struct mp_entry entry;
 	uint32_t id, size;
@@ -182,7 +184,9 @@ struct mp_operation {
 
 	// A collective's `type` and `size` are those that it sends.
 	struct {
-		uint32_t number, root;
+		enum mp_collective_kind kind;
+		enum mp_operator reduction;
+		uint32_t number, run, root;
 		struct mp_datatype *recv_type;
 		uint64_t recv_size;
 	} collective;

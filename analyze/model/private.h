@@ -61,15 +61,3 @@ void mp_forget_incoming(struct mp_process *process);
 void mp_forget_waits(struct mp_process *process);
 void mp_clear_definitions(struct mp_model *model);
 void mp_clear_processes(struct mp_model *model);
-
-// Events from an engine's own sink may hold null texts.
-static inline char *mp_copy_event_text(const char *text)
-{
-	return mp_copy_text(text ? text : "");
-}
-
-static inline void mp_replace_text(char **text, const char *replacement)
-{
-	free(*text);
-	*text = mp_copy_event_text(replacement);
-}

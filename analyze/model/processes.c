@@ -53,6 +53,20 @@ struct mp_process *mp_model_process(struct mp_model *model, struct mp_identity i
 	return process;
 }
 
+struct mp_traffic mp_model_traffic(const struct mp_model *model)
+{
+	struct mp_traffic traffic = {0};
+	MP_EACH (process, model->processes) {
+		if ((*process)->observed) {
+			traffic.observed_messages += (*process)->messages;
+		} else {
+			traffic.engine_messages += (*process)->messages;
+			traffic.engine_bytes += (*process)->bytes;
+		}
+	}
+	return traffic;
+}
+
 static void start(struct mp_process *process, const struct mp_process_started_event *event)
 {
 	process->api = event->api;
@@ -138,8 +152,8 @@ static void end_state(const struct mp_step *step, const struct mp_state_ended_ev
 		mp_forget_incoming(process);
 	process->pending_is_known |= is_whole;
 	process->is_restating = false;
-	process->state = (struct mp_state){process->state.reason, event->activity, step->time, event->quiet_ns,
-	                                   .exists = true, .is_current = is_whole};
+	process->state = (struct mp_state){process->state.reason, event->activity, step->time,
+	                                   event->quiet_ns,       .exists = true,  .is_current = is_whole};
 	process->messages = event->messages;
 	process->bytes = event->bytes;
 }

@@ -291,6 +291,9 @@ static void start_collective(struct mp_step *step, const struct mp_collective_st
 	op->selector.context = event->context;
 	op->size = event->send_size;
 	op->collective.number = event->number;
+	op->collective.run = event->run;
+	op->collective.kind = event->kind;
+	op->collective.reduction = event->reduction;
 	op->collective.root = event->root;
 	op->collective.recv_type = mp_datatype_hold(mp_datatype_of(step->process, event->recv_type));
 	op->collective.recv_size = event->recv_size;

@@ -95,3 +95,24 @@ struct mp_list mp_field_list(const struct mp_field *field, const void *payload)
 {
 	return LOAD(struct mp_list, (const char *)payload + field->offset);
 }
+
+void mp_field_set_text(const struct mp_field *field, void *payload, const char *text)
+{
+	memcpy((char *)payload + field->offset, &text, sizeof text);
+}
+
+void mp_field_set_list(const struct mp_field *field, void *payload, struct mp_list list)
+{
+	memcpy((char *)payload + field->offset, &list, sizeof list);
+}
+
+void mp_point_lists_at(enum mp_event_kind kind, void *payload, const uint64_t *numbers)
+{
+	for (const struct mp_field *field = schemas[kind].fields; field->name; field++) {
+		if (field->type != MP_FIELD_LIST)
+			continue;
+		uint32_t count = mp_field_list(field, payload).count;
+		mp_field_set_list(field, payload, (struct mp_list){numbers, count});
+		numbers += count;
+	}
+}

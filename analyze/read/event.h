@@ -36,7 +36,11 @@ uint64_t mp_field_number(const struct mp_field *field, const void *payload);
 void mp_field_set_number(const struct mp_field *field, void *payload, uint64_t number);
 // Never null.
 const char *mp_field_text(const struct mp_field *field, const void *payload);
+void mp_field_set_text(const struct mp_field *field, void *payload, const char *text);
 struct mp_list mp_field_list(const struct mp_field *field, const void *payload);
+void mp_field_set_list(const struct mp_field *field, void *payload, struct mp_list list);
+// For a payload whose lists have their counts: `numbers` holds their items, one list after another.
+void mp_point_lists_at(enum mp_event_kind kind, void *payload, const uint64_t *numbers);
 
 // MP_LABEL(outcome, MP_TRUNCATED) is "truncated".
 #define MP_LABEL_TEXT(constant, text) text,

@@ -1,6 +1,8 @@
 // Call sites, and their source lines. Ranks that made a call through the same stack share one site.
 #pragma once
 
+#include <time.h>
+
 #include "analyze/base/array.h"
 #include "analyze/base/table.h"
 
@@ -8,6 +10,7 @@
 struct mp_object {
 	struct mp_entry entry;
 	char *path, *build_id;
+	time_t loaded;
 	struct mp_symbols *symbols; // opened when first needed
 };
 
@@ -42,7 +45,7 @@ struct mp_sites {
 	struct mp_table objects, sites;
 };
 
-struct mp_object *mp_sites_object(struct mp_sites *sites, const char *path, const char *build_id);
+struct mp_object *mp_sites_object(struct mp_sites *sites, const char *path, const char *build_id, time_t loaded);
 struct mp_site *mp_sites_site(struct mp_sites *sites, const char *call, const struct mp_address_in *addresses,
                               size_t count);
 void mp_sites_clear(struct mp_sites *sites);

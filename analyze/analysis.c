@@ -1,0 +1,126 @@
+#include "analyze/analysis.h"
+
+#include <inttypes.h>
+
+#include "analyze/base/text.h"
+
+static const struct mp_check *const checks[] = {
+#define MP_CHECK(name) &mp_##name##_check,
+#include "analyze/findings/checks.def"
+#undef MP_CHECK
+};
+
+enum { CHECKS = sizeof checks / sizeof *checks };
+
+struct mp_analysis *mp_analysis_create(const struct mp_explain_options *options)
+{
+	struct mp_analysis *analysis = mp_allocate_zeroed(1, sizeof *analysis);
+	analysis->model = mp_model_create();
+	analysis->options = options;
+	analysis->states = mp_allocate_zeroed(CHECKS, sizeof *analysis->states);
+	for (int i = 0; i < CHECKS; i++) {
+		analysis->states[i] = mp_allocate_zeroed(1, checks[i]->size);
+		if (checks[i]->start)
+			checks[i]->start(analysis->states[i], analysis);
+	}
+	return analysis;
+}
+
+void *mp_check_state(const struct mp_analysis *analysis, const struct mp_check *check)
+{
+	int place = 0;
+	while (checks[place] != check)
+		place++;
+	return analysis->states[place];
+}
+
+static void note_missing(struct mp_analysis *analysis, struct mp_ranks *ranks, const char *before, const char *after)
+{
+	MP_SCOPED char *names = mp_ranks_text(ranks);
+	if (ranks->count)
+		MP_PUSH(analysis->missing, mp_format("%s %s%s", before, names, after));
+	free(ranks->ranges.items);
+}
+
+static void list_missing(struct mp_analysis *analysis)
+{
+	const struct mp_model *model = analysis->model;
+	struct mp_ranks absent = {0}, gapped = {0}, unknown = {0}, unended = {0};
+	bool *is_recorded = mp_allocate_zeroed(model->ranks, sizeof *is_recorded);
+	MP_EACH (each, model->processes) {
+		const struct mp_process *process = *each;
+		is_recorded[mp_rank(process)] = process->events;
+		if (process->lost_events)
+			mp_ranks_add(process->pending_is_known ? &gapped : &unknown, mp_rank(process));
+		if (process->events && !process->ended)
+			mp_ranks_add(&unended, mp_rank(process));
+	}
+	for (uint32_t rank = 0; rank < model->ranks; rank++)
+		if (!is_recorded[rank])
+			mp_ranks_add(&absent, rank);
+	free(is_recorded);
+
+	note_missing(analysis, &absent, "Nothing was recorded of", ". A node's folder may be missing.");
+	note_missing(analysis, &gapped, "Earlier events of",
+	             " were lost or overwritten. What is pending there is known.");
+	note_missing(analysis, &unknown, "Events of",
+	             " were lost or overwritten, so what is pending there is unknown.");
+	if (model->lost_events)
+		MP_PUSH(analysis->missing,
+		        mp_format("Without those %" PRIu64 " events, findings that need the history are withheld.",
+		                  model->lost_events));
+	if (analysis->is_live)
+		note_missing(analysis, &unended, "The job is still running: the trace of", " goes on.");
+	else
+		note_missing(analysis, &unended, "The trace of",
+		             " stops without an ending, as after a kill or a crash.");
+}
+
+void mp_analysis_finish(struct mp_analysis *analysis)
+{
+	list_missing(analysis);
+	for (int i = 0; i < CHECKS; i++)
+		if (checks[i]->finish)
+			checks[i]->finish(analysis->states[i], analysis);
+	mp_findings_sort(&analysis->findings);
+}
+
+void mp_analysis_run(struct mp_analysis *analysis, const struct mp_recording *recording)
+{
+	analysis->is_live = recording->is_live;
+	MP_EACH (sentence, recording->damage)
+		MP_PUSH(analysis->missing, mp_copy_text(*sentence));
+	mp_recording_replay(recording, analysis->model, UINT64_MAX);
+	mp_analysis_finish(analysis);
+}
+
+struct mp_verdict mp_analysis_verdict(const struct mp_analysis *analysis)
+{
+	struct mp_verdict verdict = {.ranks = analysis->model->ranks, .complete = !analysis->missing.count};
+	MP_EACH (finding, analysis->findings.list) {
+		verdict.errors += (*finding)->severity == MP_ERROR;
+		verdict.warnings += (*finding)->severity == MP_WARNING;
+		verdict.notes += (*finding)->severity == MP_NOTE;
+		verdict.stuck |= (*finding)->stops_the_job;
+	}
+	return verdict;
+}
+
+void mp_analysis_destroy(struct mp_analysis *analysis)
+{
+	mp_model_destroy(analysis->model);
+	for (int i = CHECKS - 1; i >= 0; i--) {
+		if (checks[i]->destroy)
+			checks[i]->destroy(analysis->states[i]);
+		free(analysis->states[i]);
+	}
+	mp_findings_clear(&analysis->findings);
+	MP_EACH (sentence, analysis->missing)
+		free(*sentence);
+	MP_EACH (sentence, analysis->remarks)
+		free(*sentence);
+	free(analysis->missing.items);
+	free(analysis->remarks.items);
+	free(analysis->states);
+	free(analysis);
+}
