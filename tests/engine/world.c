@@ -1,0 +1,243 @@
+#include "tests/engine/world.h"
+
+#include "engine/memory.h"
+#include "engine/random.h"
+
+struct frame {
+	size_t size;
+	uint64_t bytes[];
+};
+
+// One rank's end of a link, with the frames on their way to it.
+struct end {
+	struct mp_link link;
+	struct frame **frames, *reserved;
+	size_t count;
+	bool is_open, is_lost;
+};
+
+struct rank {
+	struct mp_rail rail;
+	struct mp_sink sink;
+	struct world *world;
+	struct mp_engine *engine;
+	uint32_t number;
+	struct end *ends;
+	bool is_gone;
+	enum mp_loss loss;
+};
+
+struct world {
+	struct world_config config;
+	uint64_t random;
+	struct rank *ranks;
+};
+
+static struct rank *rank_of(struct mp_rail *rail)
+{
+	return MP_CONTAINER(rail, struct rank, rail);
+}
+
+static struct end *far_end(struct mp_link *link)
+{
+	struct rank *near = rank_of(link->rail);
+	return &near->world->ranks[link->identity.rank].ends[near->number];
+}
+
+static void describe(struct mp_rail *rail, struct mp_address *own)
+{
+	own->node = rank_of(rail)->number;
+}
+
+static bool reaches(struct mp_rail *rail, const struct mp_address *peer)
+{
+	return peer->identity.rank < rank_of(rail)->world->config.ranks;
+}
+
+static struct mp_link *connect_to(struct mp_rail *rail, const struct mp_address *peer)
+{
+	struct end *end = &rank_of(rail)->ends[peer->identity.rank];
+	end->is_open = true;
+	return &end->link;
+}
+
+static void *reserve(struct mp_link *link, size_t size)
+{
+	struct end *end = far_end(link);
+	if (end->count == rank_of(link->rail)->world->config.link_frames)
+		return NULL;
+	end->reserved = mp_allocate(sizeof *end->reserved + size);
+	return end->reserved->bytes;
+}
+
+static void commit(struct mp_link *link, size_t size)
+{
+	const struct world_config *config = &rank_of(link->rail)->world->config;
+	struct end *end = far_end(link);
+	if (!end->frames)
+		end->frames = mp_allocate_zeroed(config->link_frames, sizeof *end->frames);
+	end->reserved->size = size;
+	if (config->on_frame)
+		config->on_frame(config->owner, end->reserved->bytes, size);
+	end->frames[end->count++] = end->reserved;
+}
+
+static void deliver_one(struct rank *rank, struct end *end)
+{
+	struct mp_rail_client *client = rank->rail.client;
+	size_t chosen = rank->world->config.reorders ? mp_random_below(&rank->world->random, end->count) : 0;
+	struct frame *frame = end->frames[chosen];
+	memmove(&end->frames[chosen], &end->frames[chosen + 1], (--end->count - chosen) * sizeof *end->frames);
+	if (!end->is_open)
+		client->accepted(client, &end->link);
+	end->is_open = true;
+	client->received(client, &end->link, frame->bytes, frame->size, 0);
+	free(frame);
+}
+
+static bool has_news(const struct rank *rank, uint32_t peer)
+{
+	const struct end *end = &rank->ends[peer];
+	return end->count || (end->is_open && !end->is_lost && rank->world->ranks[peer].is_gone);
+}
+
+static bool poll_ends(struct mp_rail *rail)
+{
+	struct rank *rank = rank_of(rail);
+	bool moved = false;
+	for (uint32_t peer = 0; peer < rank->world->config.ranks; peer++) {
+		struct end *end = &rank->ends[peer];
+		for (; has_news(rank, peer) && mp_random_below(&rank->world->random, 3); moved = true) {
+			if (end->count) {
+				deliver_one(rank, end);
+			} else {
+				end->is_lost = true;
+				rail->client->lost(rail->client, &end->link, 0, rank->world->ranks[peer].loss,
+				                   "simulated");
+			}
+		}
+	}
+	return moved;
+}
+
+static void *expose(struct mp_link *link, void *buffer, size_t size, struct mp_exposure *exposure)
+{
+	*exposure = (struct mp_exposure){.key = size, .address = (uintptr_t)buffer};
+	return rank_of(link->rail)->world->config.puts ? buffer : NULL;
+}
+
+static void conceal(struct mp_link *link, void *handle)
+{
+	(void)link, (void)handle;
+}
+
+static bool put(struct mp_link *link, const struct mp_exposure *exposure, size_t offset, const void *source,
+                size_t size)
+{
+	if (offset + size > exposure->key)
+		abort();
+	if (!mp_random_below(&rank_of(link->rail)->world->random, 4))
+		return false;
+	memcpy((char *)exposure->address + offset, source, size);
+	return true;
+}
+
+static void destroy(struct mp_rail *rail)
+{
+	struct rank *rank = rank_of(rail);
+	for (uint32_t peer = 0; peer < rank->world->config.ranks; peer++) {
+		for (size_t i = 0; i < rank->ends[peer].count; i++)
+			free(rank->ends[peer].frames[i]);
+		free(rank->ends[peer].frames);
+	}
+	free(rank->ends);
+}
+
+static const struct mp_rail_ops OPS = {.describe = describe,
+                                       .reaches = reaches,
+                                       .connect = connect_to,
+                                       .reserve = reserve,
+                                       .commit = commit,
+                                       .poll = poll_ends,
+                                       .destroy = destroy,
+                                       .expose = expose,
+                                       .conceal = conceal,
+                                       .put = put};
+
+static void locate(void *owner, uint32_t rank, struct mp_address *address)
+{
+	(void)owner;
+	address->node = rank;
+}
+
+static void emit(struct mp_sink *sink, enum mp_event_kind kind, const void *payload)
+{
+	const struct rank *rank = MP_CONTAINER(sink, struct rank, sink);
+	rank->world->config.on_event(rank->world->config.owner, rank->number, kind, payload);
+}
+
+struct world *world_create(const struct world_config *config)
+{
+	struct world *world = mp_allocate(sizeof *world);
+	*world = (struct world){*config, config->seed, mp_allocate_zeroed(config->ranks, sizeof *world->ranks)};
+	for (uint32_t number = 0; number < config->ranks; number++) {
+		struct rank *rank = &world->ranks[number];
+		*rank = (struct rank){.rail = {.ops = &OPS, .frame_limit = 1024, .eager_limit = 2048, .put_size = 500},
+		                      .sink = {emit},
+		                      .world = world,
+		                      .number = number,
+		                      .ends = mp_allocate_zeroed(config->ranks, sizeof *rank->ends)};
+		for (uint32_t peer = 0; peer < config->ranks; peer++)
+			rank->ends[peer].link = (struct mp_link){.rail = &rank->rail, .identity = {WORLD_JOB, peer}};
+		struct mp_engine_config engine = config->engine;
+		engine.identity = (struct mp_identity){WORLD_JOB, number};
+		engine.job_size = config->ranks;
+		engine.locate = locate;
+		engine.sink = config->on_event ? &rank->sink : NULL;
+		rank->engine = mp_engine_create(&engine);
+		mp_engine_add_rail(rank->engine, &rank->rail);
+	}
+	return world;
+}
+
+void world_destroy(struct world *world)
+{
+	for (uint32_t rank = 0; rank < world->config.ranks; rank++)
+		mp_engine_destroy(world->ranks[rank].engine);
+	free(world->ranks);
+	free(world);
+}
+
+struct mp_engine *world_engine(struct world *world, uint32_t rank)
+{
+	return world->ranks[rank].engine;
+}
+
+void world_step(struct world *world, uint32_t rank)
+{
+	if (!world->ranks[rank].is_gone)
+		mp_progress(world->ranks[rank].engine);
+}
+
+static bool is_busy(struct rank *rank)
+{
+	bool found = !rank->is_gone && (mp_progress(rank->engine) || !mp_engine_is_flushed(rank->engine));
+	for (uint32_t peer = 0; !rank->is_gone && peer < rank->world->config.ranks; peer++)
+		found |= has_news(rank, peer);
+	return found;
+}
+
+void world_settle(struct world *world)
+{
+	for (bool busy = true; busy;) {
+		busy = false;
+		for (uint32_t rank = 0; rank < world->config.ranks; rank++)
+			busy |= is_busy(&world->ranks[rank]);
+	}
+}
+
+void world_remove(struct world *world, uint32_t rank, enum mp_loss loss)
+{
+	world->ranks[rank].is_gone = true;
+	world->ranks[rank].loss = loss;
+}
