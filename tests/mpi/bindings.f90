@@ -29,14 +29,14 @@ end subroutine
 subroutine with_f08(peer)
   use mpi_f08
   implicit none
-  integer :: peer, total
+  integer :: peer
+  integer, volatile :: total
   type(MPI_Request) :: request
 
   total = peer + 1
   call MPI_Iallreduce(MPI_IN_PLACE, total, 1, MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD, request)
   call MPI_Wait(request, MPI_STATUS_IGNORE)
-  call MPI_F_sync_reg(total)
-  if (total /= 3 .or. request /= MPI_REQUEST_NULL) error stop 3
+  if (total /= 3 .or. request%MPI_VAL /= MPI_REQUEST_NULL%MPI_VAL) error stop 3
 end subroutine
 
 program bindings

@@ -58,6 +58,7 @@ watches_send_buffers() {
 }
 
 forwards_to_spawned_job() {
+	export OMPI_MCA_btl_tcp_if_include=lo
 	runs_clean "$1" 2 spawn.c
 	expect_json report.json '.traffic.forwarded_calls | .MPI_Comm_spawn == 2 and .MPI_Recv == 1 and .MPI_Barrier == null'
 }

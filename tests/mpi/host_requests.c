@@ -104,7 +104,7 @@ static void many_requests_survive_conversion(void)
 	for (int i = 0; i < MANY; i++) {
 		MPI_Irecv(&values[i], 1, MPI_INT, peer, i, WORLD, &requests[i]);
 		MPI_Isend(&rank, 1, MPI_INT, peer, MANY - 1 - i, WORLD, &requests[MANY + i]);
-		requests[i] = MPI_Request_f2c(MPI_Request_c2f(requests[i]));
+		requests[i] = THROUGH_INTEGER(Request, requests[i]);
 	}
 	MPI_Waitall(2 * MANY, requests, MPI_STATUSES_IGNORE);
 	for (int i = 0; i < MANY; i++)

@@ -117,7 +117,7 @@ static void claimed_message_is_hidden_from_other_receives(void)
 	CHECK(status_is(&status, peer, 3, LARGE));
 	MPI_Recv(in, LARGE, MPI_INT, peer, 3, WORLD, &status);
 	CHECK(status_is(&status, peer, 3, 1));
-	message = MPI_Message_f2c(MPI_Message_c2f(message));
+	message = THROUGH_INTEGER(Message, message);
 	MPI_Imrecv(in, LARGE, MPI_INT, &message, &receive);
 	MPI_Wait(&receive, &status);
 	CHECK(message == MPI_MESSAGE_NULL && status_is(&status, peer, 3, LARGE) && holds(in, LARGE, 7));

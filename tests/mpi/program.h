@@ -19,6 +19,12 @@ WEAK int MPI_Pready_range(int, int, MPI_Request);
 WEAK int MPI_Parrived(MPI_Request, int, int *);
 #endif
 
+#ifdef MPI_ABI_VERSION
+#define THROUGH_INTEGER(kind, handle) MPI_##kind##_fromint(MPI_##kind##_toint(handle))
+#else
+#define THROUGH_INTEGER(kind, handle) MPI_##kind##_f2c(MPI_##kind##_c2f(handle))
+#endif
+
 #define WORLD MPI_COMM_WORLD
 // Far above any eager limit.
 enum { LARGE = 1 << 18 };
