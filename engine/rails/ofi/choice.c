@@ -1,9 +1,11 @@
 // Which provider and interface a rail uses.
 #include <fnmatch.h>
 #include <ifaddrs.h>
+#include <limits.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "engine/memory.h"
 #include "engine/rails/ofi/library.h"
@@ -15,7 +17,7 @@ static const char *const DEFAULT_PROVIDERS[] = {"net", "tcp"};
 static const char *const PRIVATE_BRIDGES[] = {"docker*", "br-*", "virbr*", "lx[cd]br*", "podman*", "cni*", "vboxnet*"};
 
 // How far an interface is likely to reach.
-enum reach { REACH_NOWHERE, REACH_THIS_HOST, REACH_DOUBTFUL, REACH_IPV6, REACH_IPV4 };
+enum reach { REACH_NOWHERE, REACH_THIS_HOST, REACH_DOUBTFUL, REACH_IPV6, REACH_VIRTUAL, REACH_OUTSIDE };
 
 // Every mode and registration rule named here is one that the rail follows.
 static struct fi_info *list_offers(const struct mp_libfabric *library, const char *provider)
@@ -43,6 +45,26 @@ static bool is_link_local(const struct sockaddr *address)
 	return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 16 == 0xa9fe;
 }
 
+static bool is_hardware(const char *name)
+{
+	char path[PATH_MAX];
+	snprintf(path, sizeof path, "/sys/class/net/%s/device", name);
+	return access(path, F_OK) == 0;
+}
+
+static bool has_default_route(const char *name)
+{
+	FILE *routes = fopen("/proc/self/net/route", "re");
+	if (!routes)
+		return false;
+	bool found = false;
+	char interface[IFNAMSIZ], mask[9];
+	while (!found && fscanf(routes, "%15s %*s %*s %*s %*s %*s %*s %8s%*[^\n]", interface, mask) == 2)
+		found = strcmp(interface, name) == 0 && strcmp(mask, "00000000") == 0;
+	fclose(routes);
+	return found;
+}
+
 static enum reach reach_of(const struct fi_info *offer, const struct ifaddrs *interfaces)
 {
 	const struct sockaddr *address = offer->src_addr;
@@ -62,7 +84,9 @@ static enum reach reach_of(const struct fi_info *offer, const struct ifaddrs *in
 			return REACH_DOUBTFUL;
 	if (!(flags & IFF_RUNNING) || flags & IFF_POINTOPOINT || is_link_local(address))
 		return REACH_DOUBTFUL;
-	return address->sa_family == AF_INET ? REACH_IPV4 : REACH_IPV6;
+	if (address->sa_family == AF_INET6)
+		return REACH_IPV6;
+	return is_hardware(name) || has_default_route(name) ? REACH_OUTSIDE : REACH_VIRTUAL;
 }
 
 static bool is_on(const struct fi_info *offer, const char *domain)
