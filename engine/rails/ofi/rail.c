@@ -9,7 +9,8 @@ enum {
 	POLLS_PER_EVENTS = 256,
 	// The same as Open MPI's over TCP, so that programs which lean on buffering there still run.
 	EAGER_LIMIT = 64 << 10,
-	PUT_SIZE = 512 << 10,
+	// Each piece costs some 10 µs, and is the step in which a stalled transfer's progress is known.
+	PUT_SIZE = 1 << 20,
 	COMPLETION_ROOM = 16384,
 	NAP_NS = 1000 * 1000,
 };
