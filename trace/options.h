@@ -12,6 +12,7 @@ struct mp_options {
 	const char *rails;  // never null
 	const char *replay;
 	const char *key;
+	const char *board; // where `matchpoint run` watches the job, or null
 	size_t eager_limit, fragment_size, flight_recorder; // or MP_SIZE_UNSET
 	uint64_t chaos_seed;
 	bool chaos, no_trace, check_buffers, strict, observe, fabric_layer;
@@ -19,3 +20,17 @@ struct mp_options {
 
 // Reads the environment. A bad value prints one line that names it, and exits with status 125.
 void mp_options_from_environment(struct mp_options *options);
+
+// One row of the table of options.
+struct mp_option {
+	const char *flag; // without its dashes; null if there is only the variable
+	const char *variable;
+	const char *value; // what the help calls the value; null for a switch
+	const char *help;
+	// Returns what the value should have been, or null if it is good.
+	const char *(*parse)(const char *text, void *field);
+	size_t offset;
+};
+
+// Ends with a row that has no variable.
+extern const struct mp_option mp_option_table[];

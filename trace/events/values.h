@@ -23,6 +23,14 @@ MP_DECLARE_ENUM(threading);
 	X(MP_END_STOPPED, "stopped")   /* at the request of `matchpoint run` */
 MP_DECLARE_ENUM(ending);
 
+#define MP_VALUES_stop_reason(X) \
+	X(MP_STOP_DEADLOCK, "deadlock") /* proven */ \
+	X(MP_STOP_STALL, "stall") /* --hang-timeout */ \
+	X(MP_STOP_TIMEOUT, "timeout") /* --timeout */ \
+	X(MP_STOP_SIGNAL, "signal") /* Ctrl-C or SIGTERM */ \
+	X(MP_STOP_ORPHANED, "orphaned") /* the launcher ended, and left processes behind */
+MP_DECLARE_ENUM(stop_reason);
+
 // What a process is doing, from most to least able to move by itself. It takes the first that fits any thread
 // that could call the library.
 #define MP_VALUES_activity(X) \

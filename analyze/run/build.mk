@@ -1,0 +1,1 @@
+COMMAND_OBJECTS += $(call objects,plain,$(TRACE_SHARED_SOURCES))

@@ -1,0 +1,139 @@
+#include "trace/recorder/daemon.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <lttng/lttng.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "trace/shim/daemon.h"
+#include "trace/system.h"
+
+enum { START_WAIT_S = 20, ABANDONED_AFTER_S = 5 };
+
+// Not TMPDIR or HOME: the folder holds sockets, so it must be local and its path short.
+static const char *const home_parents[] = {"/tmp", "/dev/shm"};
+#define HOME_PREFIX "matchpoint-lttng-"
+
+static _Thread_local bool hides_root;
+
+// Takes the place of libc's, for liblttng-ctl.
+__attribute__((visibility("default"))) uid_t getuid(void)
+{
+	return geteuid() ?: hides_root ? MP_STAND_IN_FOR_ROOT : 0;
+}
+
+void mp_daemon_hide_root(bool hide)
+{
+	hides_root = hide;
+}
+
+// A recorder holds a lock on its home, so one that is free was left by a SIGKILL.
+static void remove_abandoned_homes(const char *parent)
+{
+	char *pattern = mp_print("%s/" HOME_PREFIX "??????", parent);
+	glob_t homes = {0};
+	glob(pattern, GLOB_NOSORT, NULL, &homes);
+	for (size_t i = 0; i < homes.gl_pathc; i++) {
+		int home = open(homes.gl_pathv[i], O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+		struct stat status;
+		if (home < 0)
+			continue;
+		if (!fstat(home, &status) && status.st_uid == geteuid() && status.st_mtime + ABANDONED_AFTER_S < time(NULL) && !flock(home, LOCK_EX | LOCK_NB))
+			mp_remove_tree(homes.gl_pathv[i]);
+		close(home);
+	}
+	globfree(&homes);
+	free(pattern);
+}
+
+static bool make_home(struct mp_daemon *daemon)
+{
+	for (size_t i = 0; i < sizeof home_parents / sizeof *home_parents; i++) {
+		remove_abandoned_homes(home_parents[i]);
+		snprintf(daemon->home, sizeof daemon->home, "%s/" HOME_PREFIX "XXXXXX", home_parents[i]);
+		if (mkdtemp(daemon->home))
+			return !flock(open(daemon->home, O_RDONLY | O_CLOEXEC), LOCK_EX);
+	}
+	*daemon->home = '\0';
+	return false;
+}
+
+static _Noreturn void become_daemon(const char *home, const char *shim)
+{
+	sigset_t none;
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	setpgid(0, 0);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	dup2(open(mp_print("%s/log", home), O_WRONLY | O_CREAT | O_CLOEXEC, 0600), STDERR_FILENO);
+	// LD_PRELOAD cannot name a path that has a space in it.
+	char *link = mp_print("%s/shim.so", home);
+	if (!symlink(shim, link))
+		setenv("LD_PRELOAD", link, 1);
+	// No helper processes that take on each client's user: there is only one user.
+	setenv("LTTNG_DEBUG_NOCLONE", "1", 1);
+	setenv("LTTNG_APP_SOCKET_TIMEOUT", "30", 1);
+	// The empty folder keeps the machine's saved sessions from being loaded.
+	char *nothing = mp_print("%s/sessions", home);
+	mkdir(nothing, 0700);
+	execlp("lttng-sessiond", "lttng-sessiond", "--sig-parent", "--no-kernel", "--load", nothing, NULL);
+	dprintf(STDERR_FILENO, "%s (install lttng-tools, and put it on the PATH)", strerror(errno));
+	_exit(EXIT_FAILURE);
+}
+
+char *mp_daemon_start(struct mp_daemon *daemon)
+{
+	if (!make_home(daemon))
+		return mp_print("cannot make a folder in /tmp: %s", strerror(errno));
+	char *shim = mp_installed_path("matchpoint/daemon-shim.so");
+	if (!shim)
+		return mp_print("lib/matchpoint/daemon-shim.so is not installed");
+	setenv("LTTNG_HOME", daemon->home, 1);
+	mp_daemon_hide_root(true);
+	// Members of the group `tracing` would be sent to the system's daemon.
+	lttng_set_tracing_group("matchpoint-no-such-group");
+
+	sigset_t outcomes;
+	sigemptyset(&outcomes);
+	sigaddset(&outcomes, SIGUSR1);
+	sigaddset(&outcomes, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &outcomes, NULL);
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	pid_t pid = fork();
+	if (!pid)
+		become_daemon(daemon->home, shim);
+	free(shim);
+	if (pid < 0)
+		return mp_print("cannot start lttng-sessiond: %s", strerror(errno));
+	daemon->pid = pid;
+	if (TEMP_FAILURE_RETRY(sigtimedwait(&outcomes, NULL, &(struct timespec){.tv_sec = START_WAIT_S})) == SIGUSR1)
+		return NULL;
+	char log[512];
+	mp_read_file(log, sizeof log, "%s/log", daemon->home);
+	return mp_print("lttng-sessiond did not start: %.*s", (int)strcspn(log, "\n"), log);
+}
+
+bool mp_daemon_has_died(const struct mp_daemon *daemon)
+{
+	siginfo_t child = {0};
+	return daemon->pid && !waitid(P_PID, daemon->pid, &child, WEXITED | WNOHANG | WNOWAIT) && child.si_pid;
+}
+
+void mp_daemon_end(struct mp_daemon *daemon)
+{
+	if (daemon->pid && !kill(-daemon->pid, SIGKILL))
+		while (waitpid(-daemon->pid, NULL, 0) > 0)
+			continue;
+	if (*daemon->home)
+		mp_remove_tree(daemon->home);
+	*daemon = (struct mp_daemon){0};
+}

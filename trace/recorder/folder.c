@@ -1,0 +1,93 @@
+#include "trace/recorder/folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "trace/system.h"
+
+static char *numbered(const char *path, unsigned number)
+{
+	return number == 1 ? mp_print("%s", path) : mp_print("%s.%u", path, number);
+}
+
+static bool holds_earlier_trace(const char *trace, uint32_t job)
+{
+	DIR *folder = opendir(trace);
+	if (!folder)
+		return false;
+	bool has_nodes = false, is_current = false;
+	for (const struct dirent *entry; !is_current && (entry = readdir(folder));) {
+		char *path = mp_print("%s/%s/recording", trace, entry->d_name), its_job[16];
+		int file = *entry->d_name == '.' ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+		if (file >= 0) {
+			has_nodes = true;
+			mp_read_file(its_job, sizeof its_job, "%s", path);
+			// libfabric processes know no job: those that overlap in time belong together.
+			is_current = strtoul(its_job, NULL, 10) == job && (job || (flock(file, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK));
+			close(file);
+		}
+		free(path);
+	}
+	closedir(folder);
+	return has_nodes && !is_current;
+}
+
+char *mp_choose_trace_folder(const char *wanted, uint32_t job)
+{
+	for (unsigned number = 1;; number++) {
+		char *trace = numbered(wanted, number);
+		if (!holds_earlier_trace(trace, job))
+			return trace;
+		free(trace);
+	}
+}
+
+// The lock lasts as long as the process.
+static bool mark_as_recording(const char *folder, uint32_t job)
+{
+	char *path = mp_print("%s/recording", folder);
+	int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	free(path);
+	flock(file, LOCK_EX);
+	return file >= 0 && dprintf(file, "%u\n", job) > 0 && (!sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE) || errno != ENOSPC);
+}
+
+// A rename cannot replace a folder that has something in it.
+static char *rename_after_host(const char *draft, const char *trace)
+{
+	char host[HOST_NAME_MAX + 1] = "";
+	gethostname(host, sizeof host);
+	char *wanted = mp_print("%s/%s", trace, *host && *host != '.' && !strchr(host, '/') ? host : "node"), *node = NULL;
+	for (unsigned number = 1; !node; number++) {
+		node = numbered(wanted, number);
+		if (rename(draft, node)) {
+			free(node);
+			node = NULL;
+			if (errno != ENOTEMPTY && errno != EEXIST && errno != ENOTDIR)
+				break;
+		}
+	}
+	free(wanted);
+	return node;
+}
+
+char *mp_make_node_folder(const char *trace, uint32_t job)
+{
+	// Hidden until it is marked, so that other nodes never take it for an earlier trace.
+	char *draft = mp_print("%s/.node-XXXXXX", trace), *node = NULL;
+	if (mp_make_folders(trace) && mkdtemp(draft)) {
+		node = mark_as_recording(draft, job) ? rename_after_host(draft, trace) : NULL;
+		int error = errno;
+		mp_remove_tree(draft);
+		errno = error;
+	}
+	free(draft);
+	return node;
+}

@@ -1,0 +1,44 @@
+// Those who have a line open to the recorder: the node's processes, and any `matchpoint run` that keeps it going.
+#pragma once
+
+#include "trace/board.h"
+#include "trace/line.h"
+
+enum mp_standing {
+	MP_GUEST,   // has not joined
+	MP_LIVE,
+	MP_LEAVING, // waits for an answer
+	MP_LEFT,
+};
+
+struct mp_member {
+	int line;
+	pid_t pid;
+	enum mp_standing standing;
+	struct mp_identity identity;
+	uint32_t lane;
+	struct mp_status status;
+	bool has_reported; // in this round
+	struct mp_member *prev, *next;
+};
+
+struct mp_members {
+	struct mp_member *list;
+	struct mp_tally tally;
+	uint32_t lanes;
+	uint32_t *lane_loads; // a process that vanished may have spoilt its lane, and so counts for ever
+};
+
+// Returns null if nobody is waiting.
+struct mp_member *mp_members_accept(struct mp_members *members, int listener);
+void mp_members_join(struct mp_members *members, struct mp_member *member, const struct mp_request *request);
+void mp_members_leave(struct mp_members *members, struct mp_member *member);
+void mp_members_remove(struct mp_members *members, struct mp_member *member);
+uint32_t mp_members_safest_lane(const struct mp_members *members);
+// Brings `tally` up to date.
+void mp_members_count(struct mp_members *members);
+
+void mp_member_tell(const struct mp_member *member, enum mp_reply_kind kind, const char *text);
+void mp_members_tell_live(const struct mp_members *members, enum mp_reply_kind kind);
+// The signal that killed a member, or 0 if that can no longer be learned.
+int mp_member_fatal_signal(const struct mp_member *member);

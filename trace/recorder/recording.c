@@ -1,0 +1,54 @@
+#include "trace/recorder/recording.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "trace/recorder/folder.h"
+#include "trace/system.h"
+
+static char *start(struct mp_recording *recording, const char *trace, uint32_t job, uint64_t history)
+{
+	const char *cause = mp_plan_node_budget(&recording->budget, history);
+	if (cause)
+		return mp_print("%s", cause);
+	recording->folder = mp_make_node_folder(trace, job);
+	if (!recording->folder)
+		return mp_print("cannot write in %s: %s", trace, strerror(errno));
+	char *problem = mp_session_open(&recording->session, recording->folder, &recording->budget);
+	if (problem)
+		return problem;
+	// Registering first also makes LTTng set up its buffers while the job is still starting.
+	mp_daemon_hide_root(false);
+	recording->provider = mp_provider_load(recording->session.daemon.home, &cause);
+	mp_daemon_hide_root(true);
+	return recording->provider ? NULL : mp_print("%s", cause);
+}
+
+char *mp_recording_start(struct mp_recording *recording, const char *trace, uint32_t job, uint64_t history)
+{
+	char *problem = start(recording, trace, job, history);
+	if (problem)
+		mp_recording_end(recording, false);
+	return problem;
+}
+
+void mp_recording_emit(struct mp_recording *recording, uint32_t lane, enum mp_event_kind kind, const void *payload)
+{
+	if (!recording->provider)
+		return;
+	mp_session_admit(&recording->session, getpid());
+	recording->provider->keep_to_lane(lane);
+	recording->provider->write(kind, &recording->header, payload);
+	recording->header.seq++;
+}
+
+void mp_recording_end(struct mp_recording *recording, bool is_worth_keeping)
+{
+	mp_session_close(&recording->session);
+	if (recording->folder && !is_worth_keeping)
+		mp_remove_tree(recording->folder);
+	free(recording->folder);
+	*recording = (struct mp_recording){0};
+}

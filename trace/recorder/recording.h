@@ -1,0 +1,18 @@
+// What a node records: its folder, its LTTng session, and the recorder's own few events.
+#pragma once
+
+#include "trace/provider.h"
+#include "trace/recorder/session.h"
+
+struct mp_recording {
+	char *folder; // the node's
+	struct mp_budget budget;
+	struct mp_session session;
+	const struct mp_provider *provider; // null when nothing is recorded
+	struct mp_event_header header;
+};
+
+// Returns what went wrong, or null.
+char *mp_recording_start(struct mp_recording *recording, const char *trace, uint32_t job, uint64_t history);
+void mp_recording_emit(struct mp_recording *recording, uint32_t lane, enum mp_event_kind kind, const void *payload);
+void mp_recording_end(struct mp_recording *recording, bool is_worth_keeping);

@@ -1,0 +1,122 @@
+#include "trace/system.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <limits.h>
+#include <link.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "engine/memory.h"
+
+char *mp_print(const char *format, ...)
+{
+	char *text;
+	va_list arguments;
+	va_start(arguments, format);
+	int length = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	return mp_must(length < 0 ? NULL : text);
+}
+
+int64_t mp_now_ms(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+void mp_sleep_ms(int milliseconds)
+{
+	nanosleep(&(struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000L}, NULL);
+}
+
+char *mp_installed_path(const char *name)
+{
+	Dl_info info;
+	struct link_map *object;
+	char folder[PATH_MAX];
+	if (!dladdr1((void *)mp_installed_path, &info, (void **)&object, RTLD_DL_LINKMAP) ||
+	    !realpath(*object->l_name ? object->l_name : "/proc/self/exe", folder))
+		return NULL;
+	for (char *slash; (slash = strrchr(folder, '/'));) {
+		*slash = '\0';
+		char *path = mp_print("%s/lib/%s", folder, name);
+		if (!access(path, F_OK))
+			return path;
+		free(path);
+	}
+	return NULL;
+}
+
+char *mp_absolute_path(const char *path)
+{
+	char here[PATH_MAX];
+	char *whole = *path == '/' || !getcwd(here, sizeof here) ? mp_print("%s", path) : mp_print("%s/%s", here, path);
+	for (size_t length = strlen(whole); length > 1 && whole[length - 1] == '/';)
+		whole[--length] = '\0';
+	return whole;
+}
+
+bool mp_make_folders(const char *path)
+{
+	char *parents = mp_print("%s", path);
+	int error = 0;
+	for (char *slash = parents; !error && *slash && (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		if (access(parents, F_OK) && mkdir(parents, 0777) && errno != EEXIST)
+			error = errno;
+		*slash = '/';
+	}
+	free(parents);
+	errno = error;
+	return !error && (!mkdir(path, 0700) || errno == EEXIST);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+	(void)status, (void)type, (void)walk;
+	remove(path);
+	return 0;
+}
+
+void mp_remove_tree(const char *path)
+{
+	nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+ssize_t mp_read_file(char *text, size_t size, const char *path_format, ...)
+{
+	char path[PATH_MAX];
+	va_list arguments;
+	va_start(arguments, path_format);
+	vsnprintf(path, sizeof path, path_format, arguments);
+	va_end(arguments);
+	*text = '\0';
+	int file = open(path, O_RDONLY | O_CLOEXEC);
+	if (file < 0)
+		return -1;
+	ssize_t length = read(file, text, size - 1);
+	close(file);
+	if (length > 0)
+		text[length] = '\0';
+	return length;
+}
+
+bool mp_process_stat(pid_t pid, int field, long *value)
+{
+	char text[2048];
+	mp_read_file(text, sizeof text, "/proc/%d/stat", pid);
+	// The second field is the program's name, which may hold anything.
+	const char *space = strrchr(text, ')');
+	for (int passed = 2; space && passed < field; passed++)
+		space = strchr(space + 1, ' ');
+	if (space)
+		*value = field == 3 ? space[1] : strtol(space, NULL, 10);
+	return space;
+}
