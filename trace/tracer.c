@@ -75,16 +75,6 @@ static bool passes_thin_flow(struct mp_tracer *tracer, enum mp_event_kind kind)
 	return passes;
 }
 
-static void emit(struct mp_sink *sink, enum mp_event_kind kind, const void *payload)
-{
-	struct mp_tracer *tracer = (struct mp_tracer *)sink;
-	if ((tracer->flow == FLOW_ALL || passes_thin_flow(tracer, kind)) && !tracer->provider->write(kind, &tracer->header, payload))
-		keep_to_states(tracer, mp_now_ms() + RESPITE_MS);
-	tracer->header.seq++;
-	if (kind == MP_EVENT_process_ended)
-		tracer->flow = FLOW_NONE;
-}
-
 static bool request(struct mp_tracer *tracer, enum mp_request_kind kind, struct mp_status status)
 {
 	struct mp_request message = {MP_LINE_VERSION, kind, tracer->header.identity, tracer->started.size, tracer->started.api, status};
@@ -101,6 +91,28 @@ static bool next_reply(struct mp_tracer *tracer, struct mp_reply *reply, int tim
 	if (got < 0)
 		tracer->line = -1;
 	return got > 0;
+}
+
+// Waits until the events are on disk: a scheduler may kill the recorder the moment that the last rank exits.
+static void leave(struct mp_tracer *tracer)
+{
+	if (tracer->flow == FLOW_NONE)
+		return;
+	tracer->flow = FLOW_NONE;
+	struct mp_reply reply;
+	if (request(tracer, MP_REQUEST_LEAVE, (struct mp_status){0}))
+		while (next_reply(tracer, &reply, FLUSH_WAIT_MS) && reply.kind != MP_REPLY_LEFT)
+			continue;
+}
+
+static void emit(struct mp_sink *sink, enum mp_event_kind kind, const void *payload)
+{
+	struct mp_tracer *tracer = (struct mp_tracer *)sink;
+	if ((tracer->flow == FLOW_ALL || passes_thin_flow(tracer, kind)) && !tracer->provider->write(kind, &tracer->header, payload))
+		keep_to_states(tracer, mp_now_ms() + RESPITE_MS);
+	tracer->header.seq++;
+	if (kind == MP_EVENT_process_ended)
+		leave(tracer);
 }
 
 // Returns why nothing can be recorded, unless the recorder has said so itself.
@@ -159,13 +171,8 @@ struct mp_sink *mp_tracer_sink(struct mp_tracer *tracer)
 
 void mp_tracer_close(struct mp_tracer *tracer)
 {
-	tracer->flow = FLOW_NONE;
+	leave(tracer);
 	mp_sites_free(&tracer->sites);
-	// A scheduler may kill the recorder the moment that the last rank exits.
-	struct mp_reply reply;
-	if (request(tracer, MP_REQUEST_LEAVE, (struct mp_status){0}))
-		while (next_reply(tracer, &reply, FLUSH_WAIT_MS) && reply.kind != MP_REPLY_LEFT)
-			continue;
 }
 
 uint32_t mp_tracer_site(struct mp_tracer *tracer, const struct mp_caller *caller)
@@ -185,7 +192,7 @@ enum mp_order mp_tracer_report(struct mp_tracer *tracer, const struct mp_status 
 {
 	if (tracer->flow == FLOW_STATES_ONLY && mp_now_ms() >= tracer->respite_ends_ms)
 		tracer->flow = FLOW_ALL;
-	if (tracer->line < 0)
+	if (tracer->line < 0 || tracer->flow == FLOW_NONE)
 		return MP_ORDER_NONE;
 	request(tracer, MP_REQUEST_STATUS, *status);
 
@@ -195,9 +202,11 @@ enum mp_order mp_tracer_report(struct mp_tracer *tracer, const struct mp_status 
 			keep_to_states(tracer, INT64_MAX);
 		order = reply.kind == MP_REPLY_STOP ? MP_ORDER_STOP : MP_ORDER_STATE;
 	}
-	if (tracer->line < 0 && tracer->provider && tracer->flow != FLOW_NONE) {
+	if (tracer->line < 0 && tracer->provider) {
 		keep_to_states(tracer, INT64_MAX);
 		dprintf(STDERR_FILENO, "matchpoint: process %d on %s has lost its recorder, and goes on without\n", getpid(), tracer->host);
 	}
+	if (order == MP_ORDER_STOP && !tracer->provider)
+		leave(tracer);
 	return order;
 }

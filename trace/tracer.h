@@ -12,7 +12,8 @@ struct mp_tracer;
 struct mp_tracer *mp_tracer_open(const struct mp_options *options, struct mp_identity identity,
                                  const struct mp_process_started_event *started);
 
-// Null when nothing is recorded. Events after process_ended are dropped, as are a forked child's.
+// Null when nothing is recorded. Emitting process_ended waits, briefly, for the trace to reach the disk. Later events
+// are dropped, as are a forked child's.
 struct mp_sink *mp_tracer_sink(struct mp_tracer *tracer);
 
 void mp_tracer_close(struct mp_tracer *tracer);
@@ -40,7 +41,7 @@ struct mp_status {
 enum mp_order {
 	MP_ORDER_NONE,
 	MP_ORDER_STATE, // emit a state
-	MP_ORDER_STOP,  // emit a state and process_ended, then close the tracer: the job is about to be killed
+	MP_ORDER_STOP,  // emit a state and process_ended: the job is about to be killed
 };
 
 // Called several times a second by the monitor thread, and never blocks.

@@ -1,6 +1,7 @@
 #include "trace/provider/schema.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "engine/memory.h"
 

@@ -1,0 +1,241 @@
+#include "analyze/run/job.h"
+
+#include <errno.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "analyze/base/memory.h"
+#include "analyze/run/family.h"
+#include "trace/line.h"
+#include "trace/system.h"
+
+enum {
+	TICK_MS = 50,
+	BRISK_TICK_MS = 5,
+	LAST_STATE_WAIT_MS = 3000,
+	// After the command has ended, its processes may take this long to follow.
+	STRAGGLER_WAIT_MS = 1500,
+	SILENCE_WAIT_MS = 5000,
+	// Between SIGTERM and SIGKILL: for the processes of a hung job, for a job that was sent a signal and may be saving
+	// its work, and for the launcher, which has files to remove.
+	HUNG_GRACE_MS = 100,
+	SIGNALLED_GRACE_MS = 5000,
+	LAUNCHER_GRACE_MS = 3000,
+	RECORDER_WAIT_MS = 3000,
+};
+
+static sigset_t watched_signals(void)
+{
+	static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGURG, SIGPIPE};
+	sigset_t set;
+	sigemptyset(&set);
+	sigaddset(&set, SIGCHLD);
+	for (size_t i = 0; i < sizeof signals / sizeof *signals; i++)
+		sigaddset(&set, signals[i]);
+	return set;
+}
+
+static void export_folders(const struct mp_workspace *workspace)
+{
+	setenv("MATCHPOINT_BOARD", workspace->board, 1);
+	if (!workspace->trace)
+		return;
+	char *trace = mp_absolute_path(workspace->trace);
+	setenv("MATCHPOINT_OUTPUT", trace, 1);
+	free(trace);
+}
+
+static int spawn(struct mp_job *job)
+{
+	posix_spawnattr_t attributes;
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &job->original_mask);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+	int error = posix_spawnp(&job->child, *job->plan.command, NULL, &attributes, job->plan.command, environ);
+	posix_spawnattr_destroy(&attributes);
+	return error;
+}
+
+static bool launch(struct mp_job *job, const char *library, struct mp_error *error)
+{
+	export_folders(&job->workspace);
+	struct mp_options options;
+	mp_options_from_environment(&options);
+	job->line = mp_line_open(&options, 0);
+	if (job->line < 0)
+		return mp_error_set(error, "cannot start the recorder: %s; try `matchpoint doctor`", strerror(errno));
+	mp_prepare_environment(library, job->placement.is_per_rank ? NULL : job->workspace.board);
+	job->started_ms = job->heard_ms = mp_now_ms();
+	int failure = spawn(job);
+	return !failure || mp_error_set(error, "cannot run %s: %s", *job->plan.command, strerror(failure));
+}
+
+bool mp_job_start(struct mp_job *job, const struct mp_job_plan *plan, struct mp_error *error)
+{
+	*job = (struct mp_job){.plan = *plan, .placement = mp_find_placement(plan->command), .line = -1};
+	struct mp_options options;
+	mp_options_from_environment(&options);
+	char *library = mp_installed_path("libmatchpoint.so");
+	if (!library)
+		return mp_error_set(error, "lib/libmatchpoint.so is not installed beside this program");
+	sigset_t watched = watched_signals();
+	sigprocmask(SIG_BLOCK, &watched, &job->original_mask);
+	signal(SIGCHLD, SIG_DFL);
+	bool has_folders = mp_workspace_open(&job->workspace, plan->output, options.no_trace, &job->placement, error);
+	bool is_launched = has_folders && launch(job, library, error);
+	free(library);
+	if (has_folders && !is_launched) {
+		mp_job_end(job);
+		mp_job_free(job);
+	}
+	return is_launched;
+}
+
+// Waits for a signal or for the time to pass, and notes whether the command has ended.
+static void tick(struct mp_job *job, int milliseconds)
+{
+	sigset_t watched = watched_signals();
+	siginfo_t info;
+	int signal = sigtimedwait(&watched, &info, &(struct timespec){.tv_nsec = milliseconds * 1000000L});
+	// The terminal signals the command itself.
+	bool is_only_ours = signal > 0 && info.si_code != SI_KERNEL;
+	if (signal == SIGINT || signal == SIGTERM)
+		job->signal = signal;
+	else if (is_only_ours && signal != SIGCHLD && job->child)
+		kill(job->child, signal);
+
+	int status;
+	if (job->child && waitpid(job->child, &status, WNOHANG) > 0) {
+		job->child = 0;
+		job->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+		job->ended_ms = mp_now_ms();
+	}
+}
+
+static void read_board(struct mp_job *job)
+{
+	struct mp_tally *tallies = NULL;
+	unsigned nodes = mp_board_read_tallies(job->workspace.board, &tallies);
+	mp_watch_update(&job->watch, tallies, nodes);
+	free(tallies);
+	if (job->watch.is_fresh)
+		job->heard_ms = mp_now_ms();
+}
+
+static enum mp_job_news stop(struct mp_job *job, enum mp_stop_reason reason)
+{
+	job->is_stopped = true;
+	job->reason = reason;
+	mp_board_order_stop(job->workspace.board, reason);
+	for (int64_t deadline = mp_now_ms() + LAST_STATE_WAIT_MS; read_board(job), job->watch.sum.live && mp_now_ms() < deadline;)
+		tick(job, job->placement.rank ? TICK_MS : BRISK_TICK_MS);
+	return MP_JOB_STOPPED;
+}
+
+// An MPI job says how many ranks it has. A libfabric program's peer may be yet to start, or be out of our sight.
+static enum mp_stillness stillness_of(const struct mp_job *job)
+{
+	const struct mp_tally *sum = &job->watch.sum;
+	enum mp_stillness stillness = job->watch.is_fresh ? job->watch.stillness : MP_MOVING;
+	if (stillness < MP_WAITING || sum->ranks == sum->attached)
+		return stillness;
+	struct mp_family family = job->child ? mp_family_of(job->child) : (struct mp_family){0};
+	if (mp_family_count_latecomers(&family, false))
+		stillness = MP_QUIET;
+	else if (job->placement.is_per_rank || sum->attached < 2 || mp_family_count_latecomers(&family, true))
+		stillness = MP_WAITING;
+	free(family.members);
+	return stillness;
+}
+
+static bool has_lasted(int64_t limit_ms, int64_t elapsed_ms)
+{
+	return limit_ms != MP_NO_LIMIT && elapsed_ms >= limit_ms;
+}
+
+// Whether the command has ended and there is nothing more to wait for.
+static bool is_over(const struct mp_job *job)
+{
+	if (job->child)
+		return false;
+	// Rank 0 may well finish first, and its `run` is the one that watches the others.
+	if (job->placement.is_per_rank && !job->status)
+		return job->placement.rank || !job->watch.sum.live || mp_now_ms() > job->heard_ms + SILENCE_WAIT_MS;
+	return !job->watch.sum.live || mp_now_ms() > job->ended_ms + STRAGGLER_WAIT_MS;
+}
+
+enum mp_job_news mp_job_watch(struct mp_job *job)
+{
+	const struct mp_job_plan *plan = &job->plan;
+	for (;; tick(job, job->child || job->placement.is_per_rank ? TICK_MS : BRISK_TICK_MS)) {
+		if (job->signal)
+			return stop(job, MP_STOP_SIGNAL);
+		if (!job->placement.rank || (!job->child && job->status))
+			read_board(job);
+		if (is_over(job))
+			return job->watch.sum.live && !job->placement.is_per_rank && job->watch.nodes && mp_now_ms() < job->heard_ms + STRAGGLER_WAIT_MS / 2 ? stop(job, MP_STOP_ORPHANED) : MP_JOB_ENDED;
+		if (job->placement.rank)
+			continue;
+		if (has_lasted(plan->timeout_ms, mp_now_ms() - job->started_ms))
+			return stop(job, MP_STOP_TIMEOUT);
+
+		enum mp_stillness stillness = stillness_of(job);
+		int64_t quiet_ms = (int64_t)job->watch.sum.quiet_ms;
+		if (plan->hang_timeout_ms && stillness == MP_DEADLOCKED)
+			return stop(job, MP_STOP_DEADLOCK);
+		if (plan->hang_timeout_ms && stillness >= MP_WAITING && has_lasted(plan->hang_timeout_ms, quiet_ms))
+			return stop(job, MP_STOP_STALL);
+		job->is_quiet_told &= quiet_ms != 0;
+		if (!job->is_quiet_told && (stillness == MP_DEADLOCKED || (stillness && has_lasted(plan->notice_ms, quiet_ms)))) {
+			job->is_quiet_told = true;
+			return MP_JOB_QUIET;
+		}
+	}
+}
+
+static void wait_for_family(struct mp_job *job, const struct mp_family *family, int milliseconds)
+{
+	for (int64_t deadline = mp_now_ms() + milliseconds; !mp_family_is_gone(family) && mp_now_ms() < deadline;)
+		tick(job, BRISK_TICK_MS);
+}
+
+static void kill_job(struct mp_job *job)
+{
+	struct mp_family family = job->child ? mp_family_of(job->child) : (struct mp_family){0};
+	if (job->child)
+		kill(job->child, job->signal ?: SIGTERM);
+	wait_for_family(job, &family, job->signal ? SIGNALLED_GRACE_MS : HUNG_GRACE_MS);
+	mp_board_order_kill(job->workspace.board);
+	wait_for_family(job, &family, LAUNCHER_GRACE_MS);
+	mp_family_signal(&family, SIGKILL);
+	wait_for_family(job, &family, LAUNCHER_GRACE_MS);
+	tick(job, 0);
+	free(family.members);
+}
+
+void mp_job_end(struct mp_job *job)
+{
+	if (job->is_stopped)
+		kill_job(job);
+	if (job->line < 0)
+		return;
+	struct mp_reply none;
+	shutdown(job->line, SHUT_WR);
+	mp_line_receive(job->line, &none, sizeof none, RECORDER_WAIT_MS);
+	close(job->line);
+	job->line = -1;
+}
+
+void mp_job_free(struct mp_job *job)
+{
+	mp_workspace_leave(&job->workspace);
+	mp_workspace_free(&job->workspace);
+	mp_watch_free(&job->watch);
+	// A second Ctrl-C may still be pending, and has been obeyed.
+	sigset_t watched = watched_signals();
+	while (sigtimedwait(&watched, NULL, &(struct timespec){0}) > 0)
+		continue;
+	sigprocmask(SIG_SETMASK, &job->original_mask, NULL);
+}

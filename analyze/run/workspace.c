@@ -1,0 +1,91 @@
+#include "analyze/run/workspace.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "analyze/base/memory.h"
+#include "analyze/base/text.h"
+#include "trace/board.h"
+#include "trace/system.h"
+
+static char *new_trace_folder(const struct mp_placement *placement)
+{
+	if (placement->is_per_rank)
+		return mp_format("matchpoint-%08x", placement->launch);
+	char moment[32];
+	strftime(moment, sizeof moment, "%Y%m%d-%H%M%S", localtime(&(time_t){time(NULL)}));
+	char *name = mp_format("matchpoint-%s", moment);
+	for (unsigned number = 2; mkdir(name, 0700) && errno == EEXIST; number++) {
+		free(name);
+		name = mp_format("matchpoint-%s.%u", moment, number);
+	}
+	return name;
+}
+
+static bool is_empty(DIR *folder)
+{
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+			return false;
+	return true;
+}
+
+// The board is the first thing that a run puts in the folder, so another run of this launch is known by it.
+static bool claim(const struct mp_workspace *workspace, struct mp_error *error)
+{
+	DIR *folder = mp_make_folders(workspace->trace) ? opendir(workspace->trace) : NULL;
+	if (!folder)
+		return mp_error_set(error, "cannot make the trace folder %s: %s", workspace->trace, strerror(errno));
+	bool is_free = is_empty(folder) || !access(workspace->board, F_OK);
+	closedir(folder);
+	return is_free || mp_error_set(error, "%s is not empty, and an earlier trace is never overwritten; remove it or give another -o", workspace->trace);
+}
+
+static bool take_seat(struct mp_workspace *workspace)
+{
+	char *seats = mp_format("%s/runs", workspace->board);
+	workspace->seat = mp_format("%s/XXXXXX", seats);
+	bool is_seated = mp_board_create(workspace->board) && mp_make_folders(seats) && mkdtemp(workspace->seat);
+	free(seats);
+	return is_seated;
+}
+
+bool mp_workspace_open(struct mp_workspace *workspace, const char *output, bool no_trace, const struct mp_placement *placement, struct mp_error *error)
+{
+	*workspace = (struct mp_workspace){.is_trace_new = !output || access(output, F_OK)};
+	if (!no_trace)
+		workspace->trace = output ? mp_copy_text(output) : new_trace_folder(placement);
+	// Other nodes are likelier to share the working folder than /tmp.
+	const char *parent = workspace->trace ?: access(".", W_OK) ? "/tmp" : ".";
+	char *absolute = mp_absolute_path(parent);
+	workspace->board = mp_format("%s/.matchpoint-%08x", absolute, placement->launch);
+	free(absolute);
+	if (workspace->trace && !claim(workspace, error))
+		return false;
+	if (take_seat(workspace))
+		return true;
+	mp_error_set(error, "cannot write in %s: %s", parent, strerror(errno));
+	mp_remove_tree(workspace->board);
+	return false;
+}
+
+void mp_workspace_leave(struct mp_workspace *workspace)
+{
+	rmdir(workspace->seat);
+	*strrchr(workspace->seat, '/') = '\0';
+	if (rmdir(workspace->seat))
+		return;
+	mp_remove_tree(workspace->board);
+	if (workspace->trace && workspace->is_trace_new)
+		rmdir(workspace->trace);
+}
+
+void mp_workspace_free(struct mp_workspace *workspace)
+{
+	free(workspace->trace);
+	free(workspace->board);
+	free(workspace->seat);
+}
