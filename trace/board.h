@@ -12,10 +12,10 @@ struct mp_tally {
 	// Grows once every live process has reported anew. A stopped process or a dead recorder holds it still.
 	uint64_t round;
 	uint64_t frames_sent, frames_received;
-	uint64_t quiet_ms;           // the least of any live process
-	uint64_t attached, live;     // processes: ever, and now
+	uint64_t quiet_ms;                 // the least of any live process
+	uint64_t attached, live;           // processes: ever, and now
 	uint64_t working, asleep, blocked; // live processes; the others poll or are in the host library
-	uint64_t ranks, ranks_due;   // MPI processes ever attached, and the sizes of the jobs whose rank 0 is among them
+	uint64_t ranks, ranks_due; // MPI processes ever attached, and the sizes of the jobs whose rank 0 is among them
 };
 
 struct mp_orders {

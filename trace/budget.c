@@ -63,7 +63,9 @@ static uint32_t possible_processors(void)
 const char *mp_plan_node_budget(struct mp_budget *budget, uint64_t history)
 {
 	struct statvfs shared;
-	uint64_t free_memory = statvfs("/dev/shm", &shared) ? 0 : shared.f_blocks ? shared.f_bavail * shared.f_frsize : UINT64_MAX;
+	uint64_t free_memory = statvfs("/dev/shm", &shared) ? 0
+	                       : shared.f_blocks            ? shared.f_bavail * shared.f_frsize
+	                                                    : UINT64_MAX;
 	return mp_plan_budget(budget, possible_processors(), free_memory, history);
 }
 

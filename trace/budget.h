@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 struct mp_budget {
-	uint32_t lanes; // LTTng makes one buffer and one stream for each possible processor
+	uint32_t lanes;                // LTTng makes one buffer and one stream for each possible processor
 	uint64_t packet_size, packets; // of each lane; powers of two
 	uint64_t file_size, files;     // of each lane in a flight recording, otherwise 0
 };

@@ -29,7 +29,8 @@ static struct sockaddr_un address_for(const char *meeting_point)
 	uname(&system);
 	uint64_t hash = XXH64(meeting_point, strlen(meeting_point), XXH64(system.nodename, strlen(system.nodename), 0));
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
-	snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "matchpoint-%d-%u-%016" PRIx64, MP_LINE_VERSION, geteuid(), hash);
+	snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "matchpoint-%d-%u-%016" PRIx64, MP_LINE_VERSION,
+	         geteuid(), hash);
 	return address;
 }
 
@@ -97,9 +98,15 @@ int mp_line_open(const struct mp_options *options, uint32_t job)
 	if (job)
 		snprintf(new_folder, sizeof new_folder, "matchpoint-%08x", job);
 	snprintf(job_text, sizeof job_text, "%u", job);
-	snprintf(history, sizeof history, "%zu", options->flight_recorder == MP_SIZE_UNSET ? 0 : options->flight_recorder);
+	snprintf(history, sizeof history, "%zu",
+	         options->flight_recorder == MP_SIZE_UNSET ? 0 : options->flight_recorder);
 	char *folder = mp_absolute_path(options->output ?: new_folder);
-	char *const arguments[] = {MP_RECORDER_NAME, options->no_trace ? "" : folder, (char *)(options->board ?: ""), job_text, history, NULL};
+	char *const arguments[] = {MP_RECORDER_NAME,
+	                           options->no_trace ? "" : folder,
+	                           (char *)(options->board ?: ""),
+	                           job_text,
+	                           history,
+	                           NULL};
 	// The ranks of one job may each have a working folder of their own.
 	struct sockaddr_un address = address_for(options->board ?: job && !options->output ? new_folder : folder);
 

@@ -99,17 +99,26 @@ static const char *parse_rails(const char *text, void *field)
 
 const struct mp_option mp_option_table[] = {
         {"output", "MATCHPOINT_OUTPUT", "DIR", "Trace folder (default: a new one here)", parse_text, FIELD(output)},
-        {"no-trace", "MATCHPOINT_NO_TRACE", NULL, "Run on the engine, and record nothing", parse_switch, FIELD(no_trace)},
-        {"flight-recorder", "MATCHPOINT_FLIGHT_RECORDER", "SIZE", "Keep only the newest SIZE of history per node", parse_history_size, FIELD(flight_recorder)},
-        {"rails", "MATCHPOINT_RAILS", "LIST", "shm, ofi or ofi:PROVIDER:DOMAIN (default: shm,ofi)", parse_rails, FIELD(rails)},
-        {"eager-limit", "MATCHPOINT_EAGER_LIMIT", "BYTES", "Larger messages wait for their receive", parse_size, FIELD(eager_limit)},
-        {"fragment-size", "MATCHPOINT_FRAGMENT_SIZE", "BYTES", "Cut messages into pieces of this size", parse_fragment_size, FIELD(fragment_size)},
-        {"check-buffers", "MATCHPOINT_CHECK_BUFFERS", NULL, "Checksum every payload and pending send buffer", parse_switch, FIELD(check_buffers)},
-        {"layer", "MATCHPOINT_LAYER", "mpi|fabric", "fabric: carry the MPI library's own fi_* traffic", parse_layer, FIELD(fabric_layer)},
+        {"no-trace", "MATCHPOINT_NO_TRACE", NULL, "Run on the engine, and record nothing", parse_switch,
+         FIELD(no_trace)},
+        {"flight-recorder", "MATCHPOINT_FLIGHT_RECORDER", "SIZE", "Keep only the newest SIZE of history per node",
+         parse_history_size, FIELD(flight_recorder)},
+        {"rails", "MATCHPOINT_RAILS", "LIST", "shm, ofi or ofi:PROVIDER:DOMAIN (default: shm,ofi)", parse_rails,
+         FIELD(rails)},
+        {"eager-limit", "MATCHPOINT_EAGER_LIMIT", "BYTES", "Larger messages wait for their receive", parse_size,
+         FIELD(eager_limit)},
+        {"fragment-size", "MATCHPOINT_FRAGMENT_SIZE", "BYTES", "Cut messages into pieces of this size",
+         parse_fragment_size, FIELD(fragment_size)},
+        {"check-buffers", "MATCHPOINT_CHECK_BUFFERS", NULL, "Checksum every payload and pending send buffer",
+         parse_switch, FIELD(check_buffers)},
+        {"layer", "MATCHPOINT_LAYER", "mpi|fabric", "fabric: carry the MPI library's own fi_* traffic", parse_layer,
+         FIELD(fabric_layer)},
         {"chaos", "MATCHPOINT_CHAOS", "SEED", "Vary order, delays and wildcard choices, legally", parse_chaos, 0},
-        {"strict", "MATCHPOINT_STRICT", NULL, "Buffer no standard send; collectives synchronise", parse_switch, FIELD(strict)},
+        {"strict", "MATCHPOINT_STRICT", NULL, "Buffer no standard send; collectives synchronise", parse_switch,
+         FIELD(strict)},
         {"replay", "MATCHPOINT_REPLAY", "DIR", "Repeat the matches of a recorded run", parse_text, FIELD(replay)},
-        {"observe", "MATCHPOINT_OBSERVE", NULL, "Trace, but leave the traffic with the stock library", parse_switch, FIELD(observe)},
+        {"observe", "MATCHPOINT_OBSERVE", NULL, "Trace, but leave the traffic with the stock library", parse_switch,
+         FIELD(observe)},
         {.variable = "MATCHPOINT_KEY", .parse = parse_text, .offset = FIELD(key)},
         {.variable = "MATCHPOINT_BOARD", .parse = parse_text, .offset = FIELD(board)},
         {0},
@@ -135,7 +144,10 @@ static _Noreturn void refuse(void)
 
 void mp_options_from_environment(struct mp_options *options)
 {
-	*options = (struct mp_options){.rails = "shm,ofi", .eager_limit = MP_SIZE_UNSET, .fragment_size = MP_SIZE_UNSET, .flight_recorder = MP_SIZE_UNSET};
+	*options = (struct mp_options){.rails = "shm,ofi",
+	                               .eager_limit = MP_SIZE_UNSET,
+	                               .fragment_size = MP_SIZE_UNSET,
+	                               .flight_recorder = MP_SIZE_UNSET};
 	for (const struct mp_option *option = mp_option_table; option->variable; option++) {
 		const char *text = getenv(option->variable);
 		const char *wanted = text && *text ? option->parse(text, (char *)options + option->offset) : NULL;

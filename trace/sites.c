@@ -44,14 +44,14 @@ struct mp_stack {
 	struct mp_frame frames[];
 };
 
-#define FREE_TABLE(head) \
-	do { \
-		__typeof__(head) entry = (head), next; \
-		HASH_CLEAR(hh, head); \
-		for (; entry; entry = next) { \
-			next = entry->hh.next; \
-			free(entry); \
-		} \
+#define FREE_TABLE(head)                                                                                               \
+	do {                                                                                                           \
+		__typeof__(head) entry = (head), next;                                                                 \
+		HASH_CLEAR(hh, head);                                                                                  \
+		for (; entry; entry = next) {                                                                          \
+			next = entry->hh.next;                                                                         \
+			free(entry);                                                                                   \
+		}                                                                                                      \
 	} while (0)
 
 static void read_build_id(const char *notes, const ElfW(Phdr) * segment, char *hex)
@@ -60,7 +60,8 @@ static void read_build_id(const char *notes, const ElfW(Phdr) * segment, char *h
 	for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment->p_memsz;) {
 		const ElfW(Nhdr) *note = (const void *)(notes + at);
 		size_t content = (at + sizeof *note + note->n_namesz + padding) & ~padding;
-		if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof "GNU" && note->n_descsz <= LONGEST_BUILD_ID && !memcmp(note + 1, "GNU", sizeof "GNU"))
+		if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof "GNU" &&
+		    note->n_descsz <= LONGEST_BUILD_ID && !memcmp(note + 1, "GNU", sizeof "GNU"))
 			for (size_t i = 0; i < note->n_descsz; i++)
 				sprintf(hex + 2 * i, "%02x", (unsigned char)notes[content + i]);
 		at = (content + note->n_descsz + padding) & ~padding;
@@ -77,7 +78,8 @@ static int holds_address(struct dl_phdr_info *info, size_t size, void *argument)
 	struct search *search = argument;
 	(void)size;
 	for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++)
-		if (segment->p_type == PT_LOAD && search->address - info->dlpi_addr - segment->p_vaddr < segment->p_memsz) {
+		if (segment->p_type == PT_LOAD &&
+		    search->address - info->dlpi_addr - segment->p_vaddr < segment->p_memsz) {
 			search->found = *info;
 			return 1;
 		}
@@ -104,7 +106,8 @@ static const struct mp_object *object_at(struct mp_sites *sites, uintptr_t addre
 	object = mp_allocate_zeroed(1, sizeof *object);
 	object->bias = info->dlpi_addr;
 	object->id = HASH_COUNT(sites->objects) + 1;
-	object->path = realpath(*info->dlpi_name ? info->dlpi_name : "/proc/self/exe", NULL) ?: mp_must(strdup(info->dlpi_name));
+	object->path = realpath(*info->dlpi_name ? info->dlpi_name : "/proc/self/exe", NULL)
+	                       ?: mp_must(strdup(info->dlpi_name));
 	for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++)
 		if (segment->p_type == PT_NOTE)
 			read_build_id((const char *)(info->dlpi_addr + segment->p_vaddr), segment, object->build_id);
@@ -117,7 +120,8 @@ static const struct mp_object *object_at(struct mp_sites *sites, uintptr_t addre
 static void emit_site(struct mp_sites *sites, const struct mp_site *site)
 {
 	const uint64_t *objects = site->key + 1 + site->depth, *addresses = objects + site->depth;
-	MP_EMIT(sites->sink, site_defined, .site = site->id, .call = (const char *)site->key[0], .objects = {objects, site->depth}, .addresses = {addresses, site->depth});
+	MP_EMIT(sites->sink, site_defined, .site = site->id, .call = (const char *)site->key[0],
+	        .objects = {objects, site->depth}, .addresses = {addresses, site->depth});
 }
 
 static uint32_t site_of(struct mp_sites *sites, const char *call, const struct mp_frame *frames, uint32_t depth)
@@ -152,7 +156,8 @@ static unsigned hash_of(const struct stack_key *key)
 	return (key->words[0] + key->words[1] * 31 + key->words[2] * 1021) * 0x9e3779b97f4a7c15U >> 32;
 }
 
-__attribute__((noinline)) static uint32_t learn_stack(struct mp_sites *sites, const struct mp_caller *caller, struct stack_key key)
+__attribute__((noinline)) static uint32_t learn_stack(struct mp_sites *sites, const struct mp_caller *caller,
+                                                      struct stack_key key)
 {
 	int saved_errno = errno;
 	struct mp_frame frames[MOST_FRAMES];
@@ -166,7 +171,8 @@ __attribute__((noinline)) static uint32_t learn_stack(struct mp_sites *sites, co
 		struct mp_stack *stack = mp_allocate(sizeof *stack + depth * sizeof *frames);
 		*stack = (struct mp_stack){.key = key, .site = site};
 		for (uint32_t i = 0; i < depth; i++)
-			if (frames[i].slot > (const uintptr_t *)caller->frame - 1 && *frames[i].slot == frames[i].return_address)
+			if (frames[i].slot > (const uintptr_t *)caller->frame - 1 &&
+			    *frames[i].slot == frames[i].return_address)
 				stack->frames[stack->depth++] = frames[i];
 		HASH_ADD_BYHASHVALUE(hh, sites->stacks, key, sizeof key, hash_of(&key), stack);
 	}

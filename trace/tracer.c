@@ -36,7 +36,8 @@ struct mp_tracer {
 	int line; // or -1
 	struct mp_process_started_event started;
 	char host[HOST_NAME_MAX + 1];
-	// Never freed: a closed tracer's line keeps the recorder, which LTTng-UST cannot exchange, until the process exits.
+	// Never freed: a closed tracer's line keeps the recorder, which LTTng-UST cannot exchange, until the process
+	// exits.
 	struct mp_tracer *earlier;
 };
 
@@ -77,7 +78,8 @@ static bool passes_thin_flow(struct mp_tracer *tracer, enum mp_event_kind kind)
 
 static bool request(struct mp_tracer *tracer, enum mp_request_kind kind, struct mp_status status)
 {
-	struct mp_request message = {MP_LINE_VERSION, kind, tracer->header.identity, tracer->started.size, tracer->started.api, status};
+	struct mp_request message = {MP_LINE_VERSION,     kind,  tracer->header.identity, tracer->started.size,
+	                             tracer->started.api, status};
 	return mp_line_send(tracer->line, &message, sizeof message);
 }
 
@@ -85,7 +87,8 @@ static bool request(struct mp_tracer *tracer, enum mp_request_kind kind, struct 
 static bool next_reply(struct mp_tracer *tracer, struct mp_reply *reply, int timeout_ms)
 {
 	int got;
-	while ((got = mp_line_receive(tracer->line, reply, sizeof *reply, timeout_ms)) > 0 && reply->kind == MP_REPLY_NOTICE)
+	while ((got = mp_line_receive(tracer->line, reply, sizeof *reply, timeout_ms)) > 0 &&
+	       reply->kind == MP_REPLY_NOTICE)
 		dprintf(STDERR_FILENO, "matchpoint: %s\n", reply->text);
 	// The descriptor stays: if the program has closed it, the number may be the program's by now.
 	if (got < 0)
@@ -108,7 +111,8 @@ static void leave(struct mp_tracer *tracer)
 static void emit(struct mp_sink *sink, enum mp_event_kind kind, const void *payload)
 {
 	struct mp_tracer *tracer = (struct mp_tracer *)sink;
-	if ((tracer->flow == FLOW_ALL || passes_thin_flow(tracer, kind)) && !tracer->provider->write(kind, &tracer->header, payload))
+	if ((tracer->flow == FLOW_ALL || passes_thin_flow(tracer, kind)) &&
+	    !tracer->provider->write(kind, &tracer->header, payload))
 		keep_to_states(tracer, mp_now_ms() + RESPITE_MS);
 	tracer->header.seq++;
 	if (kind == MP_EVENT_process_ended)
@@ -126,7 +130,8 @@ static const char *join(struct mp_tracer *tracer, const struct mp_options *optio
 		int line = tracer->line = mp_line_open(options, job);
 		if (line < 0)
 			return errno == ENOENT ? "lib/matchpoint/recorder is not installed" : strerror(errno);
-		if (!request(tracer, MP_REQUEST_JOIN, (struct mp_status){0}) || !next_reply(tracer, &welcome, WELCOME_WAIT_MS)) {
+		if (!request(tracer, MP_REQUEST_JOIN, (struct mp_status){0}) ||
+		    !next_reply(tracer, &welcome, WELCOME_WAIT_MS)) {
 			close(line);
 			tracer->line = -1;
 		} else if (welcome.kind == MP_REPLY_WELCOME) {
@@ -140,10 +145,12 @@ static const char *join(struct mp_tracer *tracer, const struct mp_options *optio
 	return NULL;
 }
 
-struct mp_tracer *mp_tracer_open(const struct mp_options *options, struct mp_identity identity, const struct mp_process_started_event *started)
+struct mp_tracer *mp_tracer_open(const struct mp_options *options, struct mp_identity identity,
+                                 const struct mp_process_started_event *started)
 {
 	struct mp_tracer *tracer = mp_allocate(sizeof *tracer);
-	*tracer = (struct mp_tracer){.sink = {emit}, .header.identity = identity, .line = -1, .started = *started, .earlier = latest};
+	*tracer = (struct mp_tracer){
+	        .sink = {emit}, .header.identity = identity, .line = -1, .started = *started, .earlier = latest};
 	if (!latest)
 		pthread_atfork(NULL, NULL, silence_in_child);
 	latest = tracer;
@@ -157,7 +164,8 @@ struct mp_tracer *mp_tracer_open(const struct mp_options *options, struct mp_ide
 
 	const char *problem = options->no_trace && !options->board ? NULL : join(tracer, options);
 	if (problem)
-		dprintf(STDERR_FILENO, "matchpoint: process %d on %s is not recorded: %s\n", getpid(), tracer->host, problem);
+		dprintf(STDERR_FILENO, "matchpoint: process %d on %s is not recorded: %s\n", getpid(), tracer->host,
+		        problem);
 	tracer->sites = (struct mp_sites){.sink = &tracer->sink, .provider = tracer->provider};
 	if (tracer->provider)
 		emit(&tracer->sink, MP_EVENT_process_started, &tracer->started);
@@ -204,7 +212,8 @@ enum mp_order mp_tracer_report(struct mp_tracer *tracer, const struct mp_status 
 	}
 	if (tracer->line < 0 && tracer->provider) {
 		keep_to_states(tracer, INT64_MAX);
-		dprintf(STDERR_FILENO, "matchpoint: process %d on %s has lost its recorder, and goes on without\n", getpid(), tracer->host);
+		dprintf(STDERR_FILENO, "matchpoint: process %d on %s has lost its recorder, and goes on without\n",
+		        getpid(), tracer->host);
 	}
 	if (order == MP_ORDER_STOP && !tracer->provider)
 		leave(tracer);

@@ -106,7 +106,8 @@ static bool has_attached(pid_t pid)
 	DIR *threads = opendir(path);
 	bool has_monitor = false;
 	for (const struct dirent *entry; threads && !has_monitor && (entry = readdir(threads));)
-		has_monitor = mp_read_file(name, sizeof name, "%s/%s/comm", path, entry->d_name) > 0 && *entry->d_name != '.' && !strcmp(name, MP_MONITOR_NAME "\n");
+		has_monitor = mp_read_file(name, sizeof name, "%s/%s/comm", path, entry->d_name) > 0 &&
+		              *entry->d_name != '.' && !strcmp(name, MP_MONITOR_NAME "\n");
 	if (threads)
 		closedir(threads);
 	free(path);

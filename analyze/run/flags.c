@@ -38,12 +38,14 @@ static struct mp_usage make_usage(void)
 	      help);
 	for (const struct mp_option *row = mp_option_table; row->variable; row++)
 		if (row->flag) {
-			*next++ = (struct option){row->flag, row->value ? required_argument : no_argument, NULL, FIRST_TABLE_OPTION + (int)(row - mp_option_table)};
+			*next++ = (struct option){row->flag, row->value ? required_argument : no_argument, NULL,
+			                          FIRST_TABLE_OPTION + (int)(row - mp_option_table)};
 			describe(help, row->flag, row->value, row->help);
 		}
 	for (size_t i = 0; i < sizeof own_options / sizeof *own_options; i++) {
 		*next++ = own_options[i].option;
-		describe(help, own_options[i].option.name, own_options[i].option.has_arg ? "S" : NULL, own_options[i].help);
+		describe(help, own_options[i].option.name, own_options[i].option.has_arg ? "S" : NULL,
+		         own_options[i].help);
 	}
 	fclose(help);
 	return (struct mp_usage){text, "+:ho:", options};
@@ -69,7 +71,8 @@ static void export_option(const struct mp_option *row, const char *text)
 
 struct mp_job_plan mp_read_run_flags(int argc, char **argv)
 {
-	struct mp_job_plan plan = {.timeout_ms = MP_NO_LIMIT, .hang_timeout_ms = MP_NO_LIMIT, .notice_ms = DEFAULT_NOTICE_MS};
+	struct mp_job_plan plan = {
+	        .timeout_ms = MP_NO_LIMIT, .hang_timeout_ms = MP_NO_LIMIT, .notice_ms = DEFAULT_NOTICE_MS};
 	struct mp_usage usage = make_usage();
 	for (int option; (option = mp_next_option(argc, argv, &usage)) != -1;)
 		switch (option) {

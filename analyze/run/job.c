@@ -18,8 +18,8 @@ enum {
 	// After the command has ended, its processes may take this long to follow.
 	STRAGGLER_WAIT_MS = 1500,
 	SILENCE_WAIT_MS = 5000,
-	// Between SIGTERM and SIGKILL: for the processes of a hung job, for a job that was sent a signal and may be saving
-	// its work, and for the launcher, which has files to remove.
+	// Between SIGTERM and SIGKILL: for the processes of a hung job, for a job that was sent a signal and may be
+	// saving its work, and for the launcher, which has files to remove.
 	HUNG_GRACE_MS = 100,
 	SIGNALLED_GRACE_MS = 5000,
 	LAUNCHER_GRACE_MS = 3000,
@@ -28,7 +28,8 @@ enum {
 
 static sigset_t watched_signals(void)
 {
-	static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGURG, SIGPIPE};
+	static const int signals[] = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1,
+	                              SIGUSR2, SIGALRM, SIGXCPU, SIGURG,  SIGPIPE};
 	sigset_t set;
 	sigemptyset(&set);
 	sigaddset(&set, SIGCHLD);
@@ -129,7 +130,8 @@ static enum mp_job_news stop(struct mp_job *job, enum mp_stop_reason reason)
 	job->is_stopped = true;
 	job->reason = reason;
 	mp_board_order_stop(job->workspace.board, reason);
-	for (int64_t deadline = mp_now_ms() + LAST_STATE_WAIT_MS; read_board(job), job->watch.sum.live && mp_now_ms() < deadline;)
+	for (int64_t deadline = mp_now_ms() + LAST_STATE_WAIT_MS;
+	     read_board(job), job->watch.sum.live && mp_now_ms() < deadline;)
 		tick(job, job->placement.rank ? TICK_MS : BRISK_TICK_MS);
 	return MP_JOB_STOPPED;
 }
@@ -175,7 +177,10 @@ enum mp_job_news mp_job_watch(struct mp_job *job)
 		if (!job->placement.rank || (!job->child && job->status))
 			read_board(job);
 		if (is_over(job))
-			return job->watch.sum.live && !job->placement.is_per_rank && job->watch.nodes && mp_now_ms() < job->heard_ms + STRAGGLER_WAIT_MS / 2 ? stop(job, MP_STOP_ORPHANED) : MP_JOB_ENDED;
+			return job->watch.sum.live && !job->placement.is_per_rank && job->watch.nodes &&
+			                       mp_now_ms() < job->heard_ms + STRAGGLER_WAIT_MS / 2
+			               ? stop(job, MP_STOP_ORPHANED)
+			               : MP_JOB_ENDED;
 		if (job->placement.rank)
 			continue;
 		if (has_lasted(plan->timeout_ms, mp_now_ms() - job->started_ms))
@@ -188,7 +193,8 @@ enum mp_job_news mp_job_watch(struct mp_job *job)
 		if (plan->hang_timeout_ms && stillness >= MP_WAITING && has_lasted(plan->hang_timeout_ms, quiet_ms))
 			return stop(job, MP_STOP_STALL);
 		job->is_quiet_told &= quiet_ms != 0;
-		if (!job->is_quiet_told && (stillness == MP_DEADLOCKED || (stillness && has_lasted(plan->notice_ms, quiet_ms)))) {
+		if (!job->is_quiet_told &&
+		    (stillness == MP_DEADLOCKED || (stillness && has_lasted(plan->notice_ms, quiet_ms)))) {
 			job->is_quiet_told = true;
 			return MP_JOB_QUIET;
 		}

@@ -18,7 +18,8 @@ static void say_why_stopped(const struct mp_job *job)
 	case MP_STOP_DEADLOCK:
 		return mp_complain("stopped the job: every process is blocked, and nothing is in flight");
 	case MP_STOP_STALL:
-		return mp_complain("stopped the job: nothing has moved for %g s (--hang-timeout)", (double)job->plan.hang_timeout_ms / 1000);
+		return mp_complain("stopped the job: nothing has moved for %g s (--hang-timeout)",
+		                   (double)job->plan.hang_timeout_ms / 1000);
 	case MP_STOP_TIMEOUT:
 		return mp_complain("stopped the job after %g s (--timeout)", (double)job->plan.timeout_ms / 1000);
 	case MP_STOP_SIGNAL:
@@ -59,10 +60,13 @@ static int report(const struct mp_job *job)
 	int stopped = job->is_stopped && job->reason != MP_STOP_ORPHANED ? MP_EXIT_TIMED_OUT : 0;
 	if (!job->watch.sum.attached) {
 		if (stopped)
-			mp_complain("no process attached: none had got through MPI_Init or opened a libfabric endpoint");
+			mp_complain(
+			        "no process attached: none had got through MPI_Init or opened a libfabric endpoint");
 		else
-			mp_complain("no process attached: %s exited with status %d, and no MPI or libfabric call reached matchpoint "
-			            "(is the program static or setuid, or on nodes that do not share this folder?)", *job->plan.command, job->status);
+			mp_complain("no process attached: %s exited with status %d, and no MPI or libfabric call "
+			            "reached matchpoint "
+			            "(is the program static or setuid, or on nodes that do not share this folder?)",
+			            *job->plan.command, job->status);
 		return stopped ?: MP_EXIT_FAILED;
 	}
 	struct mp_verdict verdict;
@@ -100,7 +104,8 @@ static int report_once(const struct mp_job *job)
 		mp_board_mark(board, mark);
 		free(mark);
 	} else {
-		for (int64_t deadline = mp_now_ms() + VERDICT_WAIT_MS; (verdict = read_verdict(board)) < 0 && mp_now_ms() < deadline;)
+		for (int64_t deadline = mp_now_ms() + VERDICT_WAIT_MS;
+		     (verdict = read_verdict(board)) < 0 && mp_now_ms() < deadline;)
 			mp_sleep_ms(VERDICT_POLL_MS);
 	}
 	return verdict < 0 ? 0 : verdict;

@@ -41,8 +41,9 @@ void mp_watch_update(struct mp_watch *watch, const struct mp_tally *tallies, uns
 {
 	struct mp_tally before = watch->sum, sum = watch->sum = sum_of(tallies, nodes);
 	enum mp_stillness stillness = stillness_of(&sum);
-	bool has_changed = nodes != watch->nodes || stillness != watch->seen || sum.attached != before.attached || sum.live != before.live ||
-	                   sum.frames_sent != before.frames_sent || sum.frames_received != before.frames_received;
+	bool has_changed = nodes != watch->nodes || stillness != watch->seen || sum.attached != before.attached ||
+	                   sum.live != before.live || sum.frames_sent != before.frames_sent ||
+	                   sum.frames_received != before.frames_received;
 	watch->is_fresh = true;
 	for (unsigned i = 0; i < nodes && !has_changed; i++)
 		watch->is_fresh &= !tallies[i].live || tallies[i].round >= watch->rounds[i] + ROUNDS_TO_CONFIRM;

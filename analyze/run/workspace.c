@@ -41,7 +41,10 @@ static bool claim(const struct mp_workspace *workspace, struct mp_error *error)
 		return mp_error_set(error, "cannot make the trace folder %s: %s", workspace->trace, strerror(errno));
 	bool is_free = is_empty(folder) || !access(workspace->board, F_OK);
 	closedir(folder);
-	return is_free || mp_error_set(error, "%s is not empty, and an earlier trace is never overwritten; remove it or give another -o", workspace->trace);
+	return is_free ||
+	       mp_error_set(error,
+	                    "%s is not empty, and an earlier trace is never overwritten; remove it or give another -o",
+	                    workspace->trace);
 }
 
 static bool take_seat(struct mp_workspace *workspace)
@@ -53,7 +56,8 @@ static bool take_seat(struct mp_workspace *workspace)
 	return is_seated;
 }
 
-bool mp_workspace_open(struct mp_workspace *workspace, const char *output, bool no_trace, const struct mp_placement *placement, struct mp_error *error)
+bool mp_workspace_open(struct mp_workspace *workspace, const char *output, bool no_trace,
+                       const struct mp_placement *placement, struct mp_error *error)
 {
 	*workspace = (struct mp_workspace){.is_trace_new = !output || access(output, F_OK)};
 	if (!no_trace)

@@ -16,7 +16,8 @@
 #define MP_HEX(name) FIELD(name, HEX, uint64_t)
 #define MP_TEXT(name) FIELD(name, TEXT, const char *)
 #define MP_LIST(name) FIELD(name, LIST, struct mp_list)
-#define MP_ENUM(values, name) {#name, MP_FIELD_ENUM, 1, "matchpoint_" #values, (const char *const[]){MP_VALUES_##values(LABEL) NULL}},
+#define MP_ENUM(values, name)                                                                                          \
+	{#name, MP_FIELD_ENUM, 1, "matchpoint_" #values, (const char *const[]){MP_VALUES_##values(LABEL) NULL}},
 
 const struct mp_field mp_header_fields[] = {MP_U32(job) MP_U32(rank) MP_U64(seq){0}};
 
@@ -35,8 +36,10 @@ const struct mp_event_schema mp_event_schemas[MP_EVENT_KINDS] = {
 };
 
 // LTTng's structs begin with their size.
-#define NEW(type, ...) \
-	((const struct type *)memcpy(mp_allocate(sizeof(struct type)), &(struct type){.struct_size = sizeof(struct type), __VA_ARGS__}, sizeof(struct type)))
+#define NEW(type, ...)                                                                                                 \
+	((const struct type *)memcpy(mp_allocate(sizeof(struct type)),                                                 \
+	                             &(struct type){.struct_size = sizeof(struct type), __VA_ARGS__},                  \
+	                             sizeof(struct type)))
 
 static struct lttng_ust_probe_desc provider = {
         .struct_size = sizeof provider,
@@ -49,8 +52,10 @@ static struct lttng_ust_probe_desc provider = {
 // Aligned to a byte on every architecture, as the payload structs are.
 static const struct lttng_ust_type_common *integer_type(size_t size, enum mp_field_form form)
 {
-	return &NEW(lttng_ust_type_integer, .parent = {lttng_ust_type_integer}, .size = size * CHAR_BIT, .alignment = CHAR_BIT,
-	            .signedness = form == MP_FIELD_SIGNED, .base = form == MP_FIELD_HEX ? 16 : 10)->parent;
+	return &NEW(lttng_ust_type_integer, .parent = {lttng_ust_type_integer}, .size = size * CHAR_BIT,
+	            .alignment = CHAR_BIT, .signedness = form == MP_FIELD_SIGNED,
+	            .base = form == MP_FIELD_HEX ? 16 : 10)
+	                ->parent;
 }
 
 static const struct lttng_ust_type_common *enumeration_type(const struct mp_field *field)
@@ -60,9 +65,14 @@ static const struct lttng_ust_type_common *enumeration_type(const struct mp_fiel
 		count++;
 	const struct lttng_ust_enum_entry **entries = mp_allocate_zeroed(count, sizeof *entries);
 	for (unsigned value = 0; value < count; value++)
-		entries[value] = NEW(lttng_ust_enum_entry, .start.value = value, .end.value = value, .string = field->labels[value]);
-	const struct lttng_ust_enum_desc *values = NEW(lttng_ust_enum_desc, .name = field->enumeration, .entries = entries, .nr_entries = count, .probe_desc = &provider);
-	return &NEW(lttng_ust_type_enum, .parent = {lttng_ust_type_enum}, .desc = values, .container_type = integer_type(field->size, field->form))->parent;
+		entries[value] = NEW(lttng_ust_enum_entry, .start.value = value, .end.value = value,
+		                     .string = field->labels[value]);
+	const struct lttng_ust_enum_desc *values =
+	        NEW(lttng_ust_enum_desc, .name = field->enumeration, .entries = entries, .nr_entries = count,
+	            .probe_desc = &provider);
+	return &NEW(lttng_ust_type_enum, .parent = {lttng_ust_type_enum}, .desc = values,
+	            .container_type = integer_type(field->size, field->form))
+	                ->parent;
 }
 
 static const struct lttng_ust_type_common *type_of(const struct mp_field *field)
@@ -71,9 +81,13 @@ static const struct lttng_ust_type_common *type_of(const struct mp_field *field)
 	case MP_FIELD_ENUM:
 		return enumeration_type(field);
 	case MP_FIELD_TEXT:
-		return &NEW(lttng_ust_type_string, .parent = {lttng_ust_type_string}, .encoding = lttng_ust_string_encoding_UTF8)->parent;
+		return &NEW(lttng_ust_type_string, .parent = {lttng_ust_type_string},
+		            .encoding = lttng_ust_string_encoding_UTF8)
+		                ->parent;
 	case MP_FIELD_LIST:
-		return &NEW(lttng_ust_type_sequence, .parent = {lttng_ust_type_sequence}, .elem_type = integer_type(sizeof(uint64_t), MP_FIELD_UNSIGNED))->parent;
+		return &NEW(lttng_ust_type_sequence, .parent = {lttng_ust_type_sequence},
+		            .elem_type = integer_type(sizeof(uint64_t), MP_FIELD_UNSIGNED))
+		                ->parent;
 	default:
 		return integer_type(field->size, field->form);
 	}
@@ -86,7 +100,9 @@ static size_t describe_fields(const struct mp_field *field, const struct lttng_u
 		if (field->form == MP_FIELD_LIST) {
 			char *name = mp_allocate(strlen(field->name) + sizeof "__length");
 			sprintf(name, "_%s_length", field->name);
-			described[count++] = NEW(lttng_ust_event_field, .name = name, .type = integer_type(sizeof(uint32_t), MP_FIELD_UNSIGNED), .nofilter = 1);
+			described[count++] =
+			        NEW(lttng_ust_event_field, .name = name,
+			            .type = integer_type(sizeof(uint32_t), MP_FIELD_UNSIGNED), .nofilter = 1);
 		}
 		described[count++] = NEW(lttng_ust_event_field, .name = field->name, .type = type_of(field));
 	}
@@ -101,11 +117,15 @@ const struct lttng_ust_probe_desc *mp_describe_provider(void (*probe)(void))
 	for (int kind = 0; kind < MP_EVENT_KINDS; kind++) {
 		const struct mp_event_schema *schema = &mp_event_schemas[kind];
 		// There are no more fields than bytes.
-		const struct lttng_ust_event_field **fields = mp_allocate_zeroed(sizeof(struct mp_event_header) + schema->size, sizeof *fields);
+		const struct lttng_ust_event_field **fields =
+		        mp_allocate_zeroed(sizeof(struct mp_event_header) + schema->size, sizeof *fields);
 		size_t count = describe_fields(mp_header_fields, fields);
 		count += describe_fields(schema->fields, fields + count);
-		const struct lttng_ust_tracepoint_class *class = NEW(lttng_ust_tracepoint_class, .fields = fields, .nr_fields = count, .probe_callback = probe, .signature = MP_PROBE_SIGNATURE, .probe_desc = &provider);
-		events[kind] = NEW(lttng_ust_event_desc, .event_name = schema->name, .probe_desc = &provider, .tp_class = class, .loglevel = &default_level, .model_emf_uri = &no_model);
+		const struct lttng_ust_tracepoint_class *class =
+		        NEW(lttng_ust_tracepoint_class, .fields = fields, .nr_fields = count, .probe_callback = probe,
+		            .signature = MP_PROBE_SIGNATURE, .probe_desc = &provider);
+		events[kind] = NEW(lttng_ust_event_desc, .event_name = schema->name, .probe_desc = &provider,
+		                   .tp_class = class, .loglevel = &default_level, .model_emf_uri = &no_model);
 	}
 	provider.event_desc = events;
 	return &provider;

@@ -71,12 +71,14 @@ static char *push_arguments(char *stack, const struct mp_field *field, const cha
 }
 
 // Serves the filters and triggers of a user's own LTTng sessions. Returns whether to record the event.
-__attribute__((cold)) static bool filter_and_notify(const struct lttng_ust_event_common *event, const struct mp_event_schema *schema,
-                              const struct record *record, struct lttng_ust_probe_ctx *context)
+__attribute__((cold)) static bool filter_and_notify(const struct lttng_ust_event_common *event,
+                                                    const struct mp_event_schema *schema, const struct record *record,
+                                                    struct lttng_ust_probe_ctx *context)
 {
 	char stack[sizeof *record * sizeof(uint64_t)];
 	push_arguments(push_arguments(stack, mp_header_fields, (const char *)record), schema->fields, record->payload);
-	if (CMM_LOAD_SHARED(event->eval_filter) && event->run_filter(event, stack, context, NULL) != LTTNG_UST_EVENT_FILTER_ACCEPT)
+	if (CMM_LOAD_SHARED(event->eval_filter) &&
+	    event->run_filter(event, stack, context, NULL) != LTTNG_UST_EVENT_FILTER_ACCEPT)
 		return false;
 	if (event->type == LTTNG_UST_EVENT_TYPE_RECORDER)
 		return true;
@@ -96,7 +98,8 @@ static size_t size_in_trace(const struct mp_field *field, const char *value)
 	return size;
 }
 
-static void write_fields(const struct lttng_ust_channel_buffer_ops *ops, struct lttng_ust_ring_buffer_ctx *slot, const struct mp_field *field, const char *value)
+static void write_fields(const struct lttng_ust_channel_buffer_ops *ops, struct lttng_ust_ring_buffer_ctx *slot,
+                         const struct mp_field *field, const char *value)
 {
 	for (; field->name; value += field++->size) {
 		if (field->form == MP_FIELD_TEXT) {
@@ -111,19 +114,22 @@ static void write_fields(const struct lttng_ust_channel_buffer_ops *ops, struct 
 	}
 }
 
-static bool probe(const struct lttng_ust_event_common *event, const struct mp_event_schema *schema, const struct record *record)
+static bool probe(const struct lttng_ust_event_common *event, const struct mp_event_schema *schema,
+                  const struct record *record)
 {
 	struct lttng_ust_probe_ctx context = {sizeof context, __builtin_return_address(0)};
 	if (!CMM_LOAD_SHARED(event->enabled))
 		return true;
-	if ((event->type != LTTNG_UST_EVENT_TYPE_RECORDER || CMM_LOAD_SHARED(event->eval_filter)) && !filter_and_notify(event, schema, record, &context))
+	if ((event->type != LTTNG_UST_EVENT_TYPE_RECORDER || CMM_LOAD_SHARED(event->eval_filter)) &&
+	    !filter_and_notify(event, schema, record, &context))
 		return true;
 	struct lttng_ust_event_recorder *recorder = event->child;
 	const struct lttng_ust_channel_buffer *channel = recorder->chan;
 	if (!CMM_LOAD_SHARED(channel->parent->session->active) || !CMM_LOAD_SHARED(channel->parent->enabled))
 		return true;
 
-	size_t size = sizeof record->header + (schema->is_flat ? schema->size : size_in_trace(schema->fields, record->payload));
+	size_t size = sizeof record->header +
+	              (schema->is_flat ? schema->size : size_in_trace(schema->fields, record->payload));
 	struct lttng_ust_ring_buffer_ctx slot;
 	lttng_ust_ring_buffer_ctx_init(&slot, recorder, size, 1, &context);
 	int error = channel->ops->event_reserve(&slot);
@@ -145,7 +151,8 @@ static bool write_event(enum mp_event_kind kind, const struct mp_event_header *h
 
 	bool is_taken = false;
 	lttng_ust_tp_rcu_read_lock();
-	for (const struct lttng_ust_tracepoint_probe *each = lttng_ust_tp_rcu_dereference(tracepoints[kind].probes); each && each->func; each++)
+	for (const struct lttng_ust_tracepoint_probe *each = lttng_ust_tp_rcu_dereference(tracepoints[kind].probes);
+	     each && each->func; each++)
 		is_taken |= probe(each->data, schema, &record);
 	lttng_ust_tp_rcu_read_unlock();
 	return is_taken;
@@ -173,11 +180,15 @@ static void keep_to_lane(uint32_t chosen)
 __attribute__((constructor)) static void register_events(void)
 {
 	for (int kind = 0; kind < MP_EVENT_KINDS; kind++) {
-		tracepoints[kind] = (struct lttng_ust_tracepoint){.struct_size = sizeof *tracepoints, .provider_name = "matchpoint", .event_name = mp_event_schemas[kind].name, .signature = MP_PROBE_SIGNATURE};
+		tracepoints[kind] = (struct lttng_ust_tracepoint){.struct_size = sizeof *tracepoints,
+		                                                  .provider_name = "matchpoint",
+		                                                  .event_name = mp_event_schemas[kind].name,
+		                                                  .signature = MP_PROBE_SIGNATURE};
 		tracepoint_list[kind] = &tracepoints[kind];
 	}
 	lttng_ust_tracepoint_module_register(tracepoint_list, MP_EVENT_KINDS);
 	lttng_ust_probe_register(mp_describe_provider((void (*)(void))probe));
 }
 
-__attribute__((visibility("default"))) const struct mp_provider matchpoint_provider_1 = {write_event, is_enabled, keep_to_lane, mp_unwind};
+__attribute__((visibility("default")))
+const struct mp_provider matchpoint_provider_1 = {write_event, is_enabled, keep_to_lane, mp_unwind};

@@ -2,6 +2,7 @@
 
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
+#include <stddef.h>
 
 enum { MOST_OWN_FRAMES = 64 };
 

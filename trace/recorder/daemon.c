@@ -12,6 +12,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "trace/shim/daemon.h"
@@ -47,7 +48,8 @@ static void remove_abandoned_homes(const char *parent)
 		struct stat status;
 		if (home < 0)
 			continue;
-		if (!fstat(home, &status) && status.st_uid == geteuid() && status.st_mtime + ABANDONED_AFTER_S < time(NULL) && !flock(home, LOCK_EX | LOCK_NB))
+		if (!fstat(home, &status) && status.st_uid == geteuid() &&
+		    status.st_mtime + ABANDONED_AFTER_S < time(NULL) && !flock(home, LOCK_EX | LOCK_NB))
 			mp_remove_tree(homes.gl_pathv[i]);
 		close(home);
 	}

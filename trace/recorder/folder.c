@@ -30,7 +30,8 @@ static bool holds_earlier_trace(const char *trace, uint32_t job)
 			has_nodes = true;
 			mp_read_file(its_job, sizeof its_job, "%s", path);
 			// libfabric processes know no job: those that overlap in time belong together.
-			is_current = strtoul(its_job, NULL, 10) == job && (job || (flock(file, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK));
+			is_current = strtoul(its_job, NULL, 10) == job &&
+			             (job || (flock(file, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK));
 			close(file);
 		}
 		free(path);
@@ -56,7 +57,8 @@ static bool mark_as_recording(const char *folder, uint32_t job)
 	int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 	free(path);
 	flock(file, LOCK_EX);
-	return file >= 0 && dprintf(file, "%u\n", job) > 0 && (!sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE) || errno != ENOSPC);
+	return file >= 0 && dprintf(file, "%u\n", job) > 0 &&
+	       (!sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE) || errno != ENOSPC);
 }
 
 // A rename cannot replace a folder that has something in it.
@@ -64,7 +66,8 @@ static char *rename_after_host(const char *draft, const char *trace)
 {
 	char host[HOST_NAME_MAX + 1] = "";
 	gethostname(host, sizeof host);
-	char *wanted = mp_print("%s/%s", trace, *host && *host != '.' && !strchr(host, '/') ? host : "node"), *node = NULL;
+	char *wanted = mp_print("%s/%s", trace, *host && *host != '.' && !strchr(host, '/') ? host : "node"),
+	     *node = NULL;
 	for (unsigned number = 1; !node; number++) {
 		node = numbered(wanted, number);
 		if (rename(draft, node)) {

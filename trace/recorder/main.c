@@ -72,7 +72,8 @@ static void welcome(struct recorder *recorder, struct mp_member *member, const s
 	deliver_notice(recorder);
 	if (recording->provider)
 		mp_session_admit(&recording->session, member->pid);
-	mp_member_tell(member, recording->provider ? MP_REPLY_WELCOME : MP_REPLY_UNRECORDED, recording->session.daemon.home);
+	mp_member_tell(member, recording->provider ? MP_REPLY_WELCOME : MP_REPLY_UNRECORDED,
+	               recording->session.daemon.home);
 	if (recorder->outlook == MP_DISK_FULL)
 		mp_member_tell(member, MP_REPLY_STATES_ONLY, "");
 	if (recorder->is_stopping)
@@ -98,7 +99,9 @@ static void drop(struct recorder *recorder, struct mp_member *member)
 	int signal = last.standing == MP_LIVE ? mp_member_fatal_signal(member) : 0;
 	mp_members_remove(&recorder->members, member);
 	if (last.standing == MP_LIVE)
-		emit(recorder, MP_EVENT_process_vanished, &(struct mp_process_vanished_event){last.identity.job, last.identity.rank, recorder->deaths++, signal});
+		emit(recorder, MP_EVENT_process_vanished,
+		     &(struct mp_process_vanished_event){last.identity.job, last.identity.rank, recorder->deaths++,
+		                                         signal});
 	// The last line closes as the recorder exits, which tells `matchpoint run` that nothing is left.
 	if (recorder->members.list)
 		close(last.line);
@@ -131,9 +134,11 @@ static void watch_disk(struct recorder *recorder)
 	if (outlook <= recorder->outlook)
 		return;
 	recorder->outlook = outlook;
-	notify(recorder, mp_print("warning: the disk that holds %s has %llu MiB left%s; --flight-recorder bounds a trace's size", folder,
-	                          (unsigned long long)recorder->disk.free_bytes >> 20,
-	                          outlook == MP_DISK_FULL ? ", so from now on only the state of a hang is recorded" : ", and is filling up"));
+	notify(recorder,
+	       mp_print("warning: the disk that holds %s has %llu MiB left%s; --flight-recorder bounds a trace's size",
+	                folder, (unsigned long long)recorder->disk.free_bytes >> 20,
+	                outlook == MP_DISK_FULL ? ", so from now on only the state of a hang is recorded"
+	                                        : ", and is filling up"));
 	if (outlook == MP_DISK_FULL)
 		mp_members_tell_live(&recorder->members, MP_REPLY_STATES_ONLY);
 }
@@ -150,7 +155,8 @@ static void keep_states_recent(struct recorder *recorder)
 static void watch_recording(struct recorder *recorder)
 {
 	if (mp_daemon_has_died(&recorder->recording.session.daemon)) {
-		notify(recorder, mp_print("warning: lttng-sessiond died, so the trace in %s ends here", recorder->recording.folder));
+		notify(recorder, mp_print("warning: lttng-sessiond died, so the trace in %s ends here",
+		                          recorder->recording.folder));
 		mp_members_tell_live(&recorder->members, MP_REPLY_STATES_ONLY);
 		mp_recording_end(&recorder->recording, true);
 	} else if (recorder->is_flight) {
@@ -175,7 +181,8 @@ static void settle(struct recorder *recorder, bool has_changed)
 		mp_members_count(members);
 		if (recorder->board)
 			mp_board_post(recorder->board_place, &members->tally);
-		bool is_quiet = recorder->is_stopping || (members->tally.live && members->tally.quiet_ms && !members->tally.working);
+		bool is_quiet = recorder->is_stopping ||
+		                (members->tally.live && members->tally.quiet_ms && !members->tally.working);
 		recorder->next_tick_ms = mp_now_ms() + (is_quiet ? QUIET_TICK_MS : BUSY_TICK_MS);
 	}
 	for (struct mp_member *member = members->list; member && has_changed; member = member->next)
@@ -192,7 +199,8 @@ static void serve_all(struct recorder *recorder)
 	epoll_ctl(poller, EPOLL_CTL_ADD, MP_RECORDER_LISTENER, &(struct epoll_event){.events = EPOLLIN});
 	for (;;) {
 		for (struct mp_member *member; (member = mp_members_accept(members, MP_RECORDER_LISTENER));)
-			epoll_ctl(poller, EPOLL_CTL_ADD, member->line, &(struct epoll_event){EPOLLIN | EPOLLET, {.ptr = member}});
+			epoll_ctl(poller, EPOLL_CTL_ADD, member->line,
+			          &(struct epoll_event){EPOLLIN | EPOLLET, {.ptr = member}});
 		if (!members->list)
 			return;
 		struct epoll_event ready[BATCH];

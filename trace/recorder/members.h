@@ -5,7 +5,7 @@
 #include "trace/line.h"
 
 enum mp_standing {
-	MP_GUEST,   // has not joined
+	MP_GUEST, // has not joined
 	MP_LIVE,
 	MP_LEAVING, // waits for an answer
 	MP_LEFT,

@@ -104,7 +104,8 @@ char *mp_session_open(struct mp_session *session, const char *folder, const stru
 static void track(struct mp_session *session, pid_t pid)
 {
 	struct lttng_process_attr_tracker_handle *tracker;
-	if (lttng_session_get_tracker_handle(session->name, LTTNG_DOMAIN_UST, LTTNG_PROCESS_ATTR_VIRTUAL_PROCESS_ID, &tracker) != LTTNG_OK)
+	if (lttng_session_get_tracker_handle(session->name, LTTNG_DOMAIN_UST, LTTNG_PROCESS_ATTR_VIRTUAL_PROCESS_ID,
+	                                     &tracker) != LTTNG_OK)
 		return;
 	lttng_process_attr_tracker_handle_set_tracking_policy(tracker, LTTNG_TRACKING_POLICY_INCLUDE_SET);
 	lttng_process_attr_virtual_process_id_tracker_handle_add_pid(tracker, pid);
@@ -125,7 +126,8 @@ void mp_session_flush(struct mp_session *session)
 		return;
 	session->is_running = false;
 	lttng_stop_tracing_no_wait(session->name);
-	for (int64_t deadline = mp_now_ms() + FLUSH_WAIT_MS; lttng_data_pending(session->name) > 0 && mp_now_ms() < deadline;)
+	for (int64_t deadline = mp_now_ms() + FLUSH_WAIT_MS;
+	     lttng_data_pending(session->name) > 0 && mp_now_ms() < deadline;)
 		mp_sleep_ms(2);
 }
 
