@@ -286,7 +286,7 @@ static void settle_connection(struct mp_ofi_link *link)
 // A dead process's host refuses the call. Anything else leaves the blame with the network.
 static void settle_probe(struct mp_ofi_link *link)
 {
-	bool is_refused = link->error == FI_ECONNREFUSED || link->error == FI_ECONNRESET;
+	bool is_refused = link->error == FI_ECONNREFUSED || link->error == FI_ECONNRESET || link->error == EPIPE;
 	bool has_answered = link->verdict == MP_BARRED_ENDED || link->verdict == MP_BARRED_CROSSED;
 	if (has_answered || (!is_refused && !link->is_silent))
 		lose(link, MP_LOSS_RESET, "the connection to ", "was reset", link->break_error);
