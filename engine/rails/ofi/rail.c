@@ -61,7 +61,6 @@ static bool is_quiet(struct mp_ofi_rail *rail)
 {
 	struct fid *queues[] = {&rail->completions->fid, &rail->events->fid};
 	errno = 0; // as in mp_ofi_harvest
-	// In libfabric 1.17, fi_trywait leaves the net provider's descriptors readable. A wait of no length does not.
 	bool has_entries =
 	        rail->wait_set ? fi_wait(rail->wait_set, 0) == 0 : fi_trywait(rail->fabric, queues, 2) == -FI_EAGAIN;
 	return !has_entries && !rail->has_new_room && mp_chain_is_empty(&rail->arrived) &&
@@ -136,11 +135,19 @@ static int add_descriptor(struct mp_ofi_rail *rail, struct fid *object)
 	return fi_control(object, FI_GETWAIT, &rail->descriptors[rail->descriptor_count++]);
 }
 
+// Before libfabric 1.19, fi_trywait can leave a TCP provider's descriptors readable. A wait of no length on a set
+// does not, but other providers have no sets.
+static bool needs_wait_set(const struct mp_ofi_config *config)
+{
+	const char *provider = config->offer->fabric_attr->prov_name;
+	return FI_VERSION_LT(config->library.version(), FI_VERSION(1, 19)) &&
+	       (strcmp(provider, "net") == 0 || strcmp(provider, "tcp") == 0);
+}
+
 static int open_queues(struct mp_ofi_rail *rail)
 {
 	struct fi_wait_attr wait = {.wait_obj = FI_WAIT_FD};
-	// Wait sets are deprecated from 2.0 on, and not every provider has them.
-	if (FI_MAJOR(rail->config.library.version()) >= 2 || fi_wait_open(rail->fabric, &wait, &rail->wait_set))
+	if (!needs_wait_set(&rail->config) || fi_wait_open(rail->fabric, &wait, &rail->wait_set))
 		rail->wait_set = NULL;
 	enum fi_wait_obj kind = rail->wait_set ? FI_WAIT_SET : FI_WAIT_FD;
 	struct fi_eq_attr events = {.wait_obj = kind, .wait_set = rail->wait_set};
