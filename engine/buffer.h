@@ -2,7 +2,8 @@
 #pragma once
 
 #include <stddef.h>
-#include <string.h>
+
+#include "engine/copy.h"
 
 struct mp_layout;
 
@@ -19,14 +20,14 @@ static inline void mp_buffer_pack(const struct mp_buffer *buffer, size_t offset,
 {
 	if (buffer->layout)
 		mp_layout_pack(buffer->layout, buffer->base, offset, length, packed);
-	else if (length)
-		memcpy(packed, (const char *)buffer->base + offset, length);
+	else
+		mp_copy_out(packed, (const char *)buffer->base + offset, length);
 }
 
 static inline void mp_buffer_unpack(const struct mp_buffer *buffer, size_t offset, size_t length, const void *packed)
 {
 	if (buffer->layout)
 		mp_layout_unpack(buffer->layout, buffer->base, offset, length, packed);
-	else if (length)
-		memcpy((char *)buffer->base + offset, packed, length);
+	else
+		mp_copy_in((char *)buffer->base + offset, packed, length);
 }

@@ -8,3 +8,6 @@ $(BUILD)/objects/%/engine.a: $(addprefix $(BUILD)/objects/%/,$(ENGINE_SOURCES:.c
 # Loops marked `omp simd` are vectorised without OpenMP's run time. Fused arithmetic would round differently from
 # one processor to another.
 FLAGS/engine/layout := -fopenmp-simd -ffp-contract=off -fno-strict-aliasing
+
+# Without it, a prefetch for writing is compiled as one for reading. Older processors ignore the instruction.
+FLAGS/engine/copy.c := $(if $(filter x86_64,$(shell uname -m)),-mprfchw)

@@ -78,6 +78,10 @@ struct mp_rail_ops {
 	// The client gives up on the link: the peer sees it break, no put reads its source again, and no callback
 	// follows.
 	void (*sever)(struct mp_link *link);
+	// Large contiguous transfers that the receiver reads from the sender's memory: whether to offer one, and the
+	// read, which is over when it returns.
+	bool (*lends)(struct mp_link *link, size_t size);
+	bool (*fetch)(struct mp_link *link, void *buffer, uint64_t source, size_t size);
 	// Wakes the peer, as a frame would.
 	void (*nudge)(struct mp_link *link);
 	// Whether destroying the rail now would lose a committed frame.
@@ -97,5 +101,6 @@ struct mp_rail {
 	unsigned number;               // as in rail_opened
 	size_t frame_limit;            // at least MP_FRAME_MIN
 	size_t eager_limit;            // the default for links on this rail
-	size_t put_size;               // the piece size of direct transfers, and the least worth one
+	bool pipelines;                // frames cost so little that even a short message is best cut into several
+	size_t put_size;               // the piece size of direct transfers
 };

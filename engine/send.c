@@ -36,7 +36,8 @@ static inline bool write_whole(struct mp_engine *engine, struct mp_peer *peer, c
 static bool write_opening(struct mp_engine *engine, struct mp_transfer *transfer)
 {
 	const struct mp_op *op = transfer->op;
-	size_t length = mp_least(transfer->head, transfer->peer->fragment_size);
+	size_t length =
+	        fits_whole(transfer->peer, op) ? op->buffer.size : mp_least(transfer->head, transfer->fragment_size);
 	if (fits_whole(transfer->peer, op)) {
 		if (!write_whole(engine, transfer->peer, op))
 			return false;
@@ -45,7 +46,7 @@ static bool write_opening(struct mp_engine *engine, struct mp_transfer *transfer
 		if (!frame)
 			return false;
 		*frame = (struct mp_wire_opening){envelope_of(op, MP_FRAME_OPENING), op->data, op->buffer.size,
-		                                  transfer->head, 0};
+		                                  transfer->head, transfer->is_lent ? (uintptr_t)op->buffer.base : 0};
 		mp_buffer_pack(&op->buffer, 0, length, frame + 1);
 		mp_frame_commit(engine, transfer->peer, frame, sizeof *frame, length);
 	}
@@ -91,8 +92,7 @@ static bool write_next(struct mp_engine *engine, struct mp_transfer *transfer)
 	if (!in_head && transfer->is_direct)
 		return put_piece(engine, transfer);
 	size_t end = in_head ? transfer->head : transfer->limit;
-	return write_span(engine, transfer, MP_FRAME_FRAGMENT,
-	                  mp_least(end - transfer->sent, transfer->peer->fragment_size));
+	return write_span(engine, transfer, MP_FRAME_FRAGMENT, mp_least(end - transfer->sent, transfer->fragment_size));
 }
 
 static void complete(struct mp_engine *engine, struct mp_transfer *transfer, enum mp_outcome outcome)
@@ -162,14 +162,36 @@ static void give_up(struct mp_engine *engine, struct mp_transfer *transfer)
 	}
 }
 
+static bool lends(const struct mp_engine *engine, struct mp_link *link, const struct mp_buffer *buffer)
+{
+	return engine->config.lends_buffers && !engine->config.checksums && !buffer->layout && link &&
+	       link->rail->ops->lends && link->rail->ops->lends(link, buffer->size);
+}
+
+// Both sides copy at once only if a message has several fragments.
+static size_t fragment_size_for(const struct mp_peer *peer, size_t size)
+{
+	enum { PIPELINE_DEPTH = 8, PIPELINE_UNIT = 4096 };
+	if (!peer->link || !peer->link->rail->pipelines)
+		return peer->fragment_size;
+	return mp_least(peer->fragment_size, ((size - 1) / (PIPELINE_DEPTH * PIPELINE_UNIT) + 1) * PIPELINE_UNIT);
+}
+
 static void start_transfer(struct mp_engine *engine, struct mp_peer *peer, struct mp_op *op, size_t head)
 {
+	bool is_lent = head < op->buffer.size && lends(engine, peer->link, &op->buffer);
+	if (is_lent) {
+		peer->credit += (int64_t)head;
+		head = 0;
+	}
 	struct mp_transfer *transfer = mp_allocate(sizeof *transfer);
 	*transfer = (struct mp_transfer){.op = op,
 	                                 .peer = peer,
 	                                 .number = op->message.number,
 	                                 .head = head,
 	                                 .limit = head,
+	                                 .fragment_size = fragment_size_for(peer, op->buffer.size),
+	                                 .is_lent = is_lent,
 	                                 .is_granted = !(op->message.flags & MP_OP_RENDEZVOUS)};
 	op->transfer = transfer;
 	HASH_ADD(hh, peer->transfers, number, sizeof transfer->number, transfer);

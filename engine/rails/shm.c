@@ -5,6 +5,7 @@
 #include <uthash.h>
 
 #include "engine/chain.h"
+#include "engine/clock.h"
 #include "engine/doorbell.h"
 #include "engine/memory.h"
 #include "engine/rails/shm_file.h"
@@ -12,8 +13,12 @@
 
 enum {
 	RINGS_MAX = 60000,
-	RING_STRIDE = 4 * MP_SHM_GRAIN,
-	FRAME_LIMIT = (32 << 10) + 72,
+	RING_STRIDE = MP_RING_BULK + MP_SHM_GRAIN,
+	// In each direction, for the peers that are first to send this much.
+	WIDE_RINGS_MAX = 4,
+	WIDEN_AFTER = 2 << 20,
+	TIMED_FRAME = 8 << 10,
+	FRAME_LIMIT = (28 << 10) + 72,
 	EAGER_LIMIT = 16 << 10,
 	FRAMES_PER_TURN = 64,
 	LIVENESS_PERIOD_NS = 100 * 1000 * 1000,
@@ -25,7 +30,8 @@ enum {
 struct inbox {
 	_Alignas(2 * MP_CACHE_LINE) _Atomic uint32_t doorbell;
 	atomic_bool has_closed;
-	_Alignas(2 * MP_CACHE_LINE) _Atomic uint32_t rings_claimed, rings_offered;
+	_Alignas(2 * MP_CACHE_LINE) _Atomic uint32_t rings_claimed, rings_offered, wide_rings;
+	struct mp_fetch_share share;
 	_Atomic enum __attribute__((packed)) ring_stage { RING_UNUSED, RING_OFFERED, RING_ACCEPTED } rings[RINGS_MAX];
 };
 
@@ -40,7 +46,10 @@ struct shm_link {
 	struct mp_shm_file file;
 	size_t refused; // the size of a frame that found no room, or 0
 	int error;      // of a failed mapping
-	bool is_lost;
+	bool is_lost, has_asked_width;
+	size_t bulk_sent;
+	struct mp_fetch_costs costs;
+	struct mp_fetch_turns turns;
 	struct mp_chain reading;
 	UT_hash_handle hh;
 };
@@ -48,7 +57,7 @@ struct shm_link {
 struct shm_rail {
 	struct mp_rail rail;
 	struct inbox *inbox;
-	uint32_t rings_accepted;
+	uint32_t rings_accepted, wide_rings;
 	struct mp_chain reading;
 	struct shm_link *links;
 	struct mp_shm_file file;
@@ -118,6 +127,7 @@ static __attribute__((noinline)) bool offer_ring(struct shm_link *link)
 		link->error = errno;
 		return false;
 	}
+	link->out.bulk_used = MP_RING_NARROW;
 	describe(link->link.rail, &link->out.ring->writer);
 	link->inbox->rings[index] = RING_OFFERED;
 	link->inbox->rings_offered++;
@@ -134,11 +144,43 @@ static void *reserve(struct mp_link *base, size_t size)
 	return room;
 }
 
+static void widen(struct shm_link *link)
+{
+	struct shm_rail *shm = shm_of(link->link.rail);
+	link->has_asked_width = true;
+	if (shm->wide_rings < WIDE_RINGS_MAX && link->inbox->wide_rings++ < WIDE_RINGS_MAX) {
+		shm->wide_rings++;
+		link->out.bulk_used = MP_RING_BULK;
+	}
+}
+
 static void commit(struct mp_link *base, size_t size)
 {
 	struct shm_link *link = link_of(base);
 	mp_ring_commit(&link->out, size);
 	mp_doorbell_ring(&link->inbox->doorbell);
+	if (size >= TIMED_FRAME && !link->has_asked_width && (link->bulk_sent += size) > WIDEN_AFTER)
+		widen(link);
+}
+
+static bool lends(struct mp_link *base, size_t size)
+{
+	struct shm_link *link = link_of(base);
+	return (link->out.ring || offer_ring(link)) && mp_fetch_is_advised(&link->out.ring->advice, &link->turns, size);
+}
+
+static bool fetch(struct mp_link *base, void *buffer, uint64_t source, size_t size)
+{
+	struct shm_link *link = link_of(base);
+	if (!link->inbox || !link->in.ring || size < MP_FETCH_LEAST)
+		return false;
+	uint64_t start = mp_now();
+	bool is_done = mp_fetch(&link->file, &link->inbox->share, buffer, source, size);
+	if (is_done)
+		mp_fetch_note_fetch(&link->costs, &link->in.ring->advice, size, mp_now() - start);
+	else
+		link->in.ring->advice.is_forbidden = true;
+	return is_done;
 }
 
 static void nudge(struct mp_link *base)
@@ -173,8 +215,11 @@ static inline bool read_ring(struct mp_rail *rail, struct shm_link *link)
 {
 	unsigned frames = 0;
 	for (const struct mp_cell *cell; frames < FRAMES_PER_TURN && (cell = mp_ring_peek(&link->in)); frames++) {
+		uint64_t start = cell->size >= TIMED_FRAME ? mp_now() : 0;
 		rail->client->received(rail->client, &link->link, mp_ring_frame(&link->in, cell), cell->size,
 		                       rail->number);
+		if (start)
+			mp_fetch_note_ring(&link->costs, &link->in.ring->advice, cell->size, mp_now() - start);
 		mp_ring_release(&link->in, cell);
 	}
 	atomic_bool *needs_room = &link->in.ring->writer_needs_room;
@@ -188,7 +233,9 @@ static inline bool read_ring(struct mp_rail *rail, struct shm_link *link)
 static bool poll_rings(struct mp_rail *rail)
 {
 	struct shm_rail *shm = shm_of(rail);
-	bool moved = false;
+	bool moved = mp_fetch_wants_help(&shm->inbox->share);
+	if (moved)
+		mp_fetch_help(&shm->inbox->share);
 	if (has_new_rings(shm))
 		accept_rings(shm);
 	MP_CHAIN_EACH (at, &shm->reading)
@@ -294,6 +341,8 @@ static const struct mp_rail_ops OPS = {.describe = describe,
                                        .destroy = destroy,
                                        .tick = tick,
                                        .arm = arm,
+                                       .lends = lends,
+                                       .fetch = fetch,
                                        .nudge = nudge};
 
 struct mp_rail *mp_shm_rail_create(struct mp_identity identity, unsigned number)
@@ -303,8 +352,11 @@ struct mp_rail *mp_shm_rail_create(struct mp_identity identity, unsigned number)
 	if (!inbox)
 		return NULL;
 	struct shm_rail *shm = mp_allocate_zeroed(1, sizeof *shm);
-	shm->rail =
-	        (struct mp_rail){.ops = &OPS, .number = number, .frame_limit = FRAME_LIMIT, .eager_limit = EAGER_LIMIT};
+	shm->rail = (struct mp_rail){.ops = &OPS,
+	                             .number = number,
+	                             .frame_limit = FRAME_LIMIT,
+	                             .eager_limit = EAGER_LIMIT,
+	                             .pipelines = true};
 	shm->inbox = inbox;
 	shm->file = file;
 	shm->node = mp_shm_node();

@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "interpose/runtime/clock.h"
+#include "engine/clock.h"
 
 // Longer than a busy machine keeps the holder off its processor.
 #define BORROW_PATIENCE (50 * MP_MILLISECOND)

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "interpose/runtime/clock.h"
+#include "engine/clock.h"
 #include "interpose/runtime/network.h"
 #include "interpose/runtime/wait.h"
 

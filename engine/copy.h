@@ -1,0 +1,32 @@
+// Copying to and from memory that another core shares.
+#pragma once
+
+#include <string.h>
+
+// From here on, memcpy uses `rep movsb`. AMD's Zen 3 runs that ten times slower when the destination lies just after
+// the source within a page, as malloc's blocks do after a ring's lines.
+enum { MP_LONG_COPY = 2048 };
+
+void mp_copy_long_out(void *shared, const void *from, size_t size);
+void mp_copy_long_in(void *to, const void *shared, size_t size);
+
+static inline void mp_copy_short(void *to, const void *from, size_t size)
+{
+	// One word or two is the commonest message, and not worth a call.
+	if (size - 8 <= 8) {
+		memcpy(to, from, 8);
+		memcpy((char *)to + size - 8, (const char *)from + size - 8, 8);
+	} else if (size) {
+		memcpy(to, from, size);
+	}
+}
+
+static inline void mp_copy_out(void *shared, const void *from, size_t size)
+{
+	(size < MP_LONG_COPY ? mp_copy_short : mp_copy_long_out)(shared, from, size);
+}
+
+static inline void mp_copy_in(void *to, const void *shared, size_t size)
+{
+	(size < MP_LONG_COPY ? mp_copy_short : mp_copy_long_in)(to, shared, size);
+}
