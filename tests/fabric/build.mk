@@ -1,0 +1,1 @@
+$(eval $(call unit_test,remote,tests/fabric/remote_test.c tests/engine/world.c))
