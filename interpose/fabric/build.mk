@@ -1,0 +1,6 @@
+# libfabric's tables fix the parameters of most functions here.
+FLAGS/interpose/fabric := -Wno-unused-parameter
+
+PRODUCTS += $(BUILD)/lib/matchpoint/fabric.so
+$(BUILD)/lib/matchpoint/fabric.so: $(call objects,plain,$(wildcard interpose/fabric/*.c)) $(call runtime_objects,plain)
+	$(call link,-shared -z defs -z nodelete -lfabric -lxxhash)

@@ -1,0 +1,147 @@
+#include "interpose/fabric/info.h"
+
+#include <dlfcn.h>
+
+#include "interpose/fabric/offer.h"
+
+// A program that names no provider may still pick one from the list by name.
+static const char *const usual_providers[] = {"matchpoint", "tcp;ofi_rxm", "tcp",   "net",           "sockets",
+                                              "udp",        "shm",         "verbs", "verbs;ofi_rxm", "efa"};
+
+enum { USUAL_PROVIDERS = sizeof usual_providers / sizeof *usual_providers, PROVIDER_NAME_SIZE = 64 };
+
+// Where the endpoint is to be, and whom it is to reach.
+struct place {
+	uint32_t format;
+	union name source, destination;
+	char domain[256];
+};
+
+void info_set_address(uint32_t format, const union name *name, void **address, size_t *size)
+{
+	free(*address);
+	*size = NAME_TEXT_SIZE;
+	*address = mp_allocate_zeroed(1, *size);
+	name_write(format, name, *address, size);
+}
+
+static bool stock_has_domain(uint32_t version, const char *domain)
+{
+	void *library = dlopen("libfabric.so.1", RTLD_LAZY | RTLD_NOLOAD);
+	__typeof__(fi_getinfo) *stock = dlsym(library, "fi_getinfo");
+	dlclose(library);
+	struct fi_info *list;
+	if (stock(version, NULL, NULL, 0, NULL, &list) != 0)
+		return false;
+	const struct fi_info *info = list;
+	while (info && !(info->domain_attr->name && strcasecmp(info->domain_attr->name, domain) == 0))
+		info = info->next;
+	bool is_found = info;
+	fi_freeinfo(list);
+	return is_found;
+}
+
+static bool find_addresses(const char *node, const char *service, uint64_t flags, const struct fi_info *hints,
+                           struct place *place)
+{
+	int family = hints->addr_format == FI_SOCKADDR_IN6  ? AF_INET6
+	             : hints->addr_format == FI_SOCKADDR_IN ? AF_INET
+	                                                    : AF_UNSPEC;
+	if (hints->src_addr)
+		name_read(hints->addr_format, hints->src_addr, &place->source);
+	if (hints->dest_addr)
+		name_read(hints->addr_format, hints->dest_addr, &place->destination);
+	if (!node && !service)
+		return true;
+	return name_resolve(node, service, family, flags, flags & FI_SOURCE ? &place->source : &place->destination);
+}
+
+static bool choose_place(uint32_t version, const struct hints *hints, struct place *place)
+{
+	const char *domain = hints->domain.name;
+	bool is_interface = domain && if_nametoindex(domain);
+	if (domain && !is_interface && strcmp(domain, usual_providers[0]) != 0 && !stock_has_domain(version, domain))
+		return false;
+	const union name *destination = place->destination.any.sa_family ? &place->destination : NULL;
+	int family = hints->info.addr_format == FI_SOCKADDR_IN6 ? AF_INET6 : AF_INET;
+	if (!place->source.any.sa_family)
+		place->source = name_of_host(destination ? destination->any.sa_family : family,
+		                             is_interface ? domain : NULL, destination);
+	if (domain || !name_interface(&place->source, place->domain))
+		snprintf(place->domain, sizeof place->domain, "%s", domain ? domain : usual_providers[0]);
+	place->format = hints->info.addr_format == FI_ADDR_STR    ? FI_ADDR_STR
+	                : place->source.any.sa_family == AF_INET6 ? FI_SOCKADDR_IN6
+	                                                          : FI_SOCKADDR_IN;
+	return true;
+}
+
+// The first name of a list such as FI_PROVIDER holds, unless the list only excludes.
+static bool read_provider(const char *list, char name[PROVIDER_NAME_SIZE])
+{
+	if (!list || sscanf(list, "%63[^,^]", name) != 1)
+		return false;
+	size_t length = strlen(name);
+	if (name[length - 1] == ';')
+		name[length - 1] = '\0';
+	return true;
+}
+
+static struct fi_info *describe(const struct hints *hints, const struct place *place, const char *provider_name,
+                                enum fi_ep_type type, uint32_t version)
+{
+	// The loaded library knows how large its structs are, and will be the one to free them.
+	struct fi_info *info = mp_must(fi_allocinfo());
+	info->fabric_attr->prov_name = mp_must(strdup(provider_name));
+	info->fabric_attr->name = mp_must(strdup(hints->fabric.name ? hints->fabric.name : usual_providers[0]));
+	info->domain_attr->name = mp_must(strdup(place->domain));
+	info->addr_format = place->format;
+	info_set_address(place->format, &place->source, &info->src_addr, &info->src_addrlen);
+	if (place->destination.any.sa_family)
+		info_set_address(place->format, &place->destination, &info->dest_addr, &info->dest_addrlen);
+	offer_describe(hints, type, version, info);
+	return info;
+}
+
+static void list_offers(const struct hints *hints, const struct place *place, uint32_t version, struct fi_info **list,
+                        char lacking[LACKING_SIZE])
+{
+	char named[PROVIDER_NAME_SIZE];
+	bool is_named = read_provider(hints->fabric.prov_name, named) || read_provider(getenv("FI_PROVIDER"), named);
+	const enum fi_ep_type types[] = {hints->ep.type ? hints->ep.type : FI_EP_RDM, FI_EP_MSG, FI_EP_DGRAM};
+	size_t type_count = hints->ep.type ? 1 : sizeof types / sizeof *types;
+	// No other type offers what the first lacks.
+	if (!offer_meets(hints, types[0], lacking))
+		return;
+	for (size_t name = 0; name < (is_named ? 1 : USUAL_PROVIDERS); name++) {
+		for (size_t type = 0; type < type_count && offer_meets(hints, types[type], lacking); type++) {
+			*list = describe(hints, place, is_named ? named : usual_providers[name], types[type], version);
+			list = &(*list)->next;
+		}
+	}
+}
+
+int info_get(const struct mp_caller *caller, uint32_t version, const char *node, const char *service, uint64_t flags,
+             const struct fi_info *given, struct fi_info **list)
+{
+	*list = NULL;
+	if (version > fi_version())
+		return -FI_ENOSYS;
+	struct hints hints;
+	struct place place;
+	char lacking[LACKING_SIZE];
+	hints_read(given, version, &hints);
+	memset(&place, 0, sizeof place);
+	if (!find_addresses(node, service, flags, &hints.info, &place))
+		snprintf(lacking, sizeof lacking, "an address for the node \"%s\" and the service \"%s\"",
+		         node ? node : "", service ? service : "");
+	else if (!choose_place(version, &hints, &place))
+		snprintf(lacking, sizeof lacking, "the domain \"%s\"", hints.domain.name);
+	else
+		list_offers(&hints, &place, version, list, lacking);
+	if (*list)
+		return 0;
+	provider_open();
+	HOLD_LOCK;
+	EMIT(info_refused, .site = site_of(caller), .lacking = lacking);
+	return -FI_ENODATA;
+}
