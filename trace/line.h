@@ -8,8 +8,6 @@
 enum { MP_LINE_VERSION = 1, MP_RECORDER_LISTENER = 3 };
 
 #define MP_RECORDER_NAME "matchpoint-node"
-// Every process that has attached has a thread of this name.
-#define MP_MONITOR_NAME "matchpoint"
 
 enum mp_request_kind {
 	MP_REQUEST_JOIN,   // answered by a welcome

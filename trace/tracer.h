@@ -5,6 +5,9 @@
 #include "trace/events.h"
 #include "trace/options.h"
 
+// The name of our threads, whichever back end started them. `matchpoint run` knows an attached process by it.
+#define MP_THREAD_NAME "matchpoint"
+
 struct mp_tracer;
 
 // Joins the node's recorder, starting it if this is the first process, and emits `started`, filling in its format,

@@ -107,7 +107,7 @@ static bool has_attached(pid_t pid)
 	bool has_monitor = false;
 	for (const struct dirent *entry; threads && !has_monitor && (entry = readdir(threads));)
 		has_monitor = mp_read_file(name, sizeof name, "%s/%s/comm", path, entry->d_name) > 0 &&
-		              *entry->d_name != '.' && !strcmp(name, MP_MONITOR_NAME "\n");
+		              *entry->d_name != '.' && !strcmp(name, MP_THREAD_NAME "\n");
 	if (threads)
 		closedir(threads);
 	free(path);

@@ -112,8 +112,6 @@ static size_t describe_fields(const struct mp_field *field, const struct lttng_u
 const struct lttng_ust_probe_desc *mp_describe_provider(void (*probe)(void))
 {
 	static const struct lttng_ust_event_desc *events[MP_EVENT_KINDS];
-	static const int *default_level;
-	static const char *no_model;
 	for (int kind = 0; kind < MP_EVENT_KINDS; kind++) {
 		const struct mp_event_schema *schema = &mp_event_schemas[kind];
 		// There are no more fields than bytes.
@@ -125,7 +123,7 @@ const struct lttng_ust_probe_desc *mp_describe_provider(void (*probe)(void))
 		        NEW(lttng_ust_tracepoint_class, .fields = fields, .nr_fields = count, .probe_callback = probe,
 		            .signature = MP_PROBE_SIGNATURE, .probe_desc = &provider);
 		events[kind] = NEW(lttng_ust_event_desc, .event_name = schema->name, .probe_desc = &provider,
-		                   .tp_class = class, .loglevel = &default_level, .model_emf_uri = &no_model);
+		                   .tp_class = class);
 	}
 	provider.event_desc = events;
 	return &provider;

@@ -3,38 +3,43 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
-#include <lttng/lttng.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "trace/shim/daemon.h"
 #include "trace/system.h"
 
-enum { START_WAIT_S = 20, ABANDONED_AFTER_S = 5 };
+enum { START_WAIT_S = 20, ANSWER_WAIT_S = 10, ABANDONED_AFTER_S = 5 };
 
 // Not TMPDIR or HOME: the folder holds sockets, so it must be local and its path short.
 static const char *const home_parents[] = {"/tmp", "/dev/shm"};
 #define HOME_PREFIX "matchpoint-lttng-"
 
-static _Thread_local bool hides_root;
+#define CONTROL_SOCKET "client-lttng-sessiond"
 
-// Takes the place of libc's, for liblttng-ctl.
-__attribute__((visibility("default"))) uid_t getuid(void)
-{
-	return geteuid() ?: hides_root ? MP_STAND_IN_FOR_ROOT : 0;
-}
+static struct sockaddr_un private_control = {.sun_family = AF_UNIX};
 
-void mp_daemon_hide_root(bool hide)
+// Takes the place of libc's. liblttng-ctl sends root, and the group `tracing`, to the system's daemon whatever
+// LTTNG_HOME says.
+__attribute__((visibility("default"))) int connect(int socket, __CONST_SOCKADDR_ARG any, socklen_t size)
 {
-	hides_root = hide;
+	const struct sockaddr_un *address = any.__sockaddr_un__;
+	if (address->sun_family != AF_UNIX || strcmp(basename(address->sun_path), CONTROL_SOCKET) != 0)
+		return (int)syscall(SYS_connect, socket, address, size);
+	// It would also wait for ever for a daemon that is stuck.
+	setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = ANSWER_WAIT_S}, sizeof(struct timeval));
+	return (int)syscall(SYS_connect, socket, *private_control.sun_path ? &private_control : address,
+	                    sizeof *address);
 }
 
 // A recorder holds a lock on its home, so one that is free was left by a SIGKILL.
@@ -81,8 +86,6 @@ static _Noreturn void become_daemon(const char *home, const char *shim)
 	char *link = mp_print("%s/shim.so", home);
 	if (!symlink(shim, link))
 		setenv("LD_PRELOAD", link, 1);
-	// No helper processes that take on each client's user: there is only one user.
-	setenv("LTTNG_DEBUG_NOCLONE", "1", 1);
 	setenv("LTTNG_APP_SOCKET_TIMEOUT", "30", 1);
 	// The empty folder keeps the machine's saved sessions from being loaded.
 	char *nothing = mp_print("%s/sessions", home);
@@ -100,9 +103,7 @@ char *mp_daemon_start(struct mp_daemon *daemon)
 	if (!shim)
 		return mp_print("lib/matchpoint/daemon-shim.so is not installed");
 	setenv("LTTNG_HOME", daemon->home, 1);
-	mp_daemon_hide_root(true);
-	// Members of the group `tracing` would be sent to the system's daemon.
-	lttng_set_tracing_group("matchpoint-no-such-group");
+	snprintf(private_control.sun_path, sizeof private_control.sun_path, "%s/.lttng/" CONTROL_SOCKET, daemon->home);
 
 	sigset_t outcomes;
 	sigemptyset(&outcomes);

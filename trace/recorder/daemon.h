@@ -14,5 +14,3 @@ char *mp_daemon_start(struct mp_daemon *daemon);
 bool mp_daemon_has_died(const struct mp_daemon *daemon);
 // Kills a private daemon, which is far quicker than its orderly exit, and removes its files.
 void mp_daemon_end(struct mp_daemon *daemon);
-// While set, liblttng-ctl takes this thread for an ordinary user's.
-void mp_daemon_hide_root(bool hide);

@@ -20,9 +20,7 @@ static char *start(struct mp_recording *recording, const char *trace, uint32_t j
 	if (problem)
 		return problem;
 	// Registering first also makes LTTng set up its buffers while the job is still starting.
-	mp_daemon_hide_root(false);
 	recording->provider = mp_provider_load(recording->session.daemon.home, &cause);
-	mp_daemon_hide_root(true);
 	return recording->provider ? NULL : mp_print("%s", cause);
 }
 

@@ -1,17 +1,65 @@
 // Preloaded into the private LTTng daemons, never into the program.
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "trace/shim/daemon.h"
+#define REAL(function) ((__typeof__(function) *)dlsym(RTLD_NEXT, #function))
+
+enum { STAND_IN_FOR_ROOT = 65534 };
+
+static bool is_root(void)
+{
+	return syscall(SYS_geteuid) == 0;
+}
+
+static void rename_user(const struct msghdr *message, uid_t from, uid_t to)
+{
+	struct cmsghdr *control = CMSG_FIRSTHDR(message);
+	if (!control || control->cmsg_level != SOL_SOCKET || control->cmsg_type != SCM_CREDENTIALS || !is_root())
+		return;
+	struct ucred *credentials = (struct ucred *)CMSG_DATA(control);
+	if (credentials->uid == from)
+		credentials->uid = to;
+}
 
 #pragma GCC visibility push(default)
 
-uid_t getuid(void)
+// Root's daemon ignores LTTNG_HOME, so a node could have only one. These four show root to it as an ordinary user, as a
+// user namespace would if containers allowed one. That changes the paths that it chooses, and none of its rights.
+uid_t geteuid(void)
 {
-	return geteuid() ?: MP_STAND_IN_FOR_ROOT;
+	return is_root() ? STAND_IN_FOR_ROOT : (uid_t)syscall(SYS_geteuid);
+}
+
+uid_t getuid(void) __attribute__((alias("geteuid")));
+
+ssize_t recvmsg(int socket, struct msghdr *message, int flags)
+{
+	ssize_t length = REAL(recvmsg)(socket, message, flags);
+	if (length > 0)
+		rename_user(message, 0, STAND_IN_FOR_ROOT);
+	return length;
+}
+
+ssize_t sendmsg(int socket, const struct msghdr *message, int flags)
+{
+	rename_user(message, STAND_IN_FOR_ROOT, 0);
+	return REAL(sendmsg)(socket, message, flags);
+}
+
+// The daemon would listen on a TCP port for Java and Python agents, and does without.
+int socket(int domain, int type, int protocol)
+{
+	if (domain == AF_UNIX)
+		return REAL(socket)(domain, type, protocol);
+	errno = EAFNOSUPPORT;
+	return -1;
 }
 
 // The daemons only give their own files to themselves, and would give them to the stand-in.
@@ -27,8 +75,7 @@ int shm_open(const char *name, int flags, mode_t mode)
 {
 	if (strstr(name, "lttng-ust-wait"))
 		return memfd_create("wait", MFD_CLOEXEC);
-	__typeof__(shm_open) *real = dlsym(RTLD_NEXT, "shm_open");
-	return real(name, flags, mode);
+	return REAL(shm_open)(name, flags, mode);
 }
 
 // With these two the consumer waits for each packet to reach the disk, then drops it from the cache. It could then
