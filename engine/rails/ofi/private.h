@@ -66,7 +66,7 @@ struct mp_ofi_rail {
 	struct fid_pep *listener;
 	union mp_socket_address address;
 	int descriptors[2];
-	unsigned descriptor_count;
+	unsigned descriptor_count; // 0 if the provider has none to sleep on
 	int socket_hint;
 
 	struct mp_ofi_link *links; // by identity

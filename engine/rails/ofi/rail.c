@@ -61,8 +61,8 @@ static bool is_quiet(struct mp_ofi_rail *rail)
 {
 	struct fid *queues[] = {&rail->completions->fid, &rail->events->fid};
 	errno = 0; // as in mp_ofi_harvest
-	bool has_entries =
-	        rail->wait_set ? fi_wait(rail->wait_set, 0) == 0 : fi_trywait(rail->fabric, queues, 2) == -FI_EAGAIN;
+	bool has_entries = rail->wait_set ? fi_wait(rail->wait_set, 0) == 0
+	                                  : rail->descriptor_count && fi_trywait(rail->fabric, queues, 2) == -FI_EAGAIN;
 	return !has_entries && !rail->has_new_room && mp_chain_is_empty(&rail->arrived) &&
 	       mp_chain_is_empty(&rail->faulty);
 }
@@ -73,10 +73,11 @@ static bool arm(struct mp_rail *base, struct mp_wakeup *wakeup)
 	rail->polls_until_events = 0;
 	if (!is_quiet(rail))
 		return false;
-	bool fits = wakeup->descriptor_count + rail->descriptor_count <= MP_WAKEUP_DESCRIPTORS;
-	for (unsigned i = 0; fits && i < rail->descriptor_count; i++)
+	bool can_wake =
+	        rail->descriptor_count && wakeup->descriptor_count + rail->descriptor_count <= MP_WAKEUP_DESCRIPTORS;
+	for (unsigned i = 0; can_wake && i < rail->descriptor_count; i++)
 		wakeup->descriptors[wakeup->descriptor_count++] = rail->descriptors[i];
-	uint64_t limit_ns = fits && mp_chain_is_empty(&rail->backlogged) ? CHECK_INTERVAL_NS : NAP_NS;
+	uint64_t limit_ns = can_wake && mp_chain_is_empty(&rail->backlogged) ? CHECK_INTERVAL_NS : NAP_NS;
 	if (limit_ns < wakeup->limit_ns)
 		wakeup->limit_ns = limit_ns;
 	return true;
@@ -130,9 +131,9 @@ static const struct mp_rail_ops OPS = {
         .put = mp_ofi_put,
 };
 
-static int add_descriptor(struct mp_ofi_rail *rail, struct fid *object)
+static bool add_descriptor(struct mp_ofi_rail *rail, struct fid *object)
 {
-	return fi_control(object, FI_GETWAIT, &rail->descriptors[rail->descriptor_count++]);
+	return fi_control(object, FI_GETWAIT, &rail->descriptors[rail->descriptor_count++]) == 0;
 }
 
 // Before libfabric 1.19, fi_trywait can leave a TCP provider's descriptors readable. A wait of no length on a set
@@ -158,10 +159,12 @@ static int open_queues(struct mp_ofi_rail *rail)
 	    (status = fi_domain(rail->fabric, rail->config.offer, &rail->domain, NULL)) ||
 	    (status = fi_cq_open(rail->domain, &completions, &rail->completions, NULL)))
 		return status;
-	if (rail->wait_set)
-		return add_descriptor(rail, &rail->wait_set->fid);
-	status = add_descriptor(rail, &rail->events->fid);
-	return status ? status : add_descriptor(rail, &rail->completions->fid);
+	bool can_wake = rail->wait_set ? add_descriptor(rail, &rail->wait_set->fid)
+	                               : add_descriptor(rail, &rail->events->fid) &&
+	                                         add_descriptor(rail, &rail->completions->fid);
+	if (!can_wake)
+		rail->descriptor_count = 0;
+	return 0;
 }
 
 static int start_listening(struct mp_ofi_rail *rail)
