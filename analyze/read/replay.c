@@ -30,12 +30,13 @@ struct turn {
 	struct track *track;
 };
 
-struct replay {
+struct mp_replay {
 	int spool;
 	struct mp_model *model;
 	struct mp_table tracks, clocks;
 	MP_ARRAY(struct turn) heap;
 	size_t waiting;
+	struct mp_progress progress;
 };
 
 static uint64_t time_of(const struct track *track)
@@ -49,7 +50,7 @@ static bool is_before(struct turn a, struct turn b)
 	return a.time != b.time ? a.time < b.time : a.track->entry.key[1] < b.track->entry.key[1];
 }
 
-static void schedule(struct replay *replay, struct track *track)
+static void schedule(struct mp_replay *replay, struct track *track)
 {
 	struct turn turn = {time_of(track), track};
 	size_t place = replay->heap.count;
@@ -60,7 +61,7 @@ static void schedule(struct replay *replay, struct track *track)
 	heap[place] = turn;
 }
 
-static struct track *take_earliest(struct replay *replay)
+static struct track *take_earliest(struct mp_replay *replay)
 {
 	struct turn *heap = replay->heap.items;
 	struct track *earliest = heap[0].track;
@@ -75,12 +76,12 @@ static struct track *take_earliest(struct replay *replay)
 	return earliest;
 }
 
-static struct track *track_of(const struct replay *replay, const struct mp_process *process)
+static struct track *track_of(const struct mp_replay *replay, const struct mp_process *process)
 {
 	return process ? mp_table_find(&replay->tracks, process->identity.job, process->identity.rank) : NULL;
 }
 
-static void wake(struct replay *replay, struct track *track)
+static void wake(struct mp_replay *replay, struct track *track)
 {
 	mp_chain_remove(&track->among_waiters);
 	track->awaited = NULL;
@@ -88,7 +89,7 @@ static void wake(struct replay *replay, struct track *track)
 	schedule(replay, track);
 }
 
-static void wake_waiters(struct replay *replay, struct track *track)
+static void wake_waiters(struct mp_replay *replay, struct track *track)
 {
 	MP_ITEMS_EACH (struct track, waiter, &track->waiters, among_waiters)
 		wake(replay, waiter);
@@ -96,7 +97,7 @@ static void wake_waiters(struct replay *replay, struct track *track)
 
 static void wake_peer(void *owner, const struct mp_step *step)
 {
-	struct replay *replay = owner;
+	struct mp_replay *replay = owner;
 	struct track *waiter = replay->waiting ? track_of(replay, step->peer) : NULL;
 	if (!waiter || waiter->awaited != track_of(replay, step->process) ||
 	    mp_model_awaits(replay->model, waiter->next))
@@ -110,7 +111,7 @@ static void wake_peer(void *owner, const struct mp_step *step)
 static void wake_everyone(void *owner, const struct mp_step *step)
 {
 	(void)step;
-	struct replay *replay = owner;
+	struct mp_replay *replay = owner;
 	if (replay->waiting)
 		MP_TABLE_EACH (struct track, track, &replay->tracks)
 			wake_waiters(replay, track);
@@ -118,14 +119,14 @@ static void wake_everyone(void *owner, const struct mp_step *step)
 
 static void find_clock(void *owner, const struct mp_step *step)
 {
-	struct replay *replay = owner;
+	struct mp_replay *replay = owner;
 	const char *host = step->process->host;
 	track_of(replay, step->process)->clock =
 	        mp_table_obtain(&replay->clocks, XXH3_64bits(host, strlen(host)), 0, sizeof(struct clock));
 }
 
 // Only a damaged trace makes events wait for each other in a circle.
-static void force_earliest(struct replay *replay)
+static void force_earliest(struct mp_replay *replay)
 {
 	struct track *earliest = NULL;
 	MP_TABLE_EACH (struct track, track, &replay->tracks)
@@ -135,7 +136,7 @@ static void force_earliest(struct replay *replay)
 	wake(replay, earliest);
 }
 
-static bool starts_waiting(struct replay *replay, struct track *track)
+static bool starts_waiting(struct mp_replay *replay, struct track *track)
 {
 	if (track->is_forced || !mp_history_is_whole(replay->model))
 		return false;
@@ -149,7 +150,7 @@ static bool starts_waiting(struct replay *replay, struct track *track)
 }
 
 // Returns the number of events.
-static uint64_t load_tracks(struct replay *replay)
+static uint64_t load_tracks(struct mp_replay *replay)
 {
 	uint64_t events = 0;
 	for (struct mp_chunk chunk = {0}; mp_spool_next_chunk(replay->spool, &chunk); events += chunk.events) {
@@ -172,39 +173,69 @@ static void free_track(void *track)
 	free(track);
 }
 
+struct mp_replay *mp_replay_open(const struct mp_recording *recording, struct mp_model *model, const char *task)
+{
+	struct mp_replay *replay = mp_allocate(sizeof *replay);
+	*replay = (struct mp_replay){.spool = recording->spool, .model = model};
+	mp_subscribe(model, MP_EVENT_send_posted, wake_peer, replay);
+	mp_subscribe(model, MP_EVENT_recv_matched, wake_peer, replay);
+	mp_subscribe(model, MP_EVENT_message_dropped, wake_peer, replay);
+	mp_subscribe(model, MP_TOPIC_GAP, wake_everyone, replay);
+	mp_subscribe_with_restated(model, MP_EVENT_process_started, find_clock, replay);
+	replay->progress = (struct mp_progress){.task = task, .total = load_tracks(replay)};
+	return replay;
+}
+
+static struct track *take_ready(struct mp_replay *replay)
+{
+	while (replay->heap.count || replay->waiting) {
+		if (!replay->heap.count)
+			force_earliest(replay);
+		struct track *track = take_earliest(replay);
+		if (!starts_waiting(replay, track))
+			return track;
+	}
+	return NULL;
+}
+
+bool mp_replay_step(struct mp_replay *replay, uint64_t duration)
+{
+	struct mp_model *model = replay->model;
+	struct track *track = take_ready(replay);
+	if (!track)
+		return false;
+	struct mp_event event = *track->next;
+	event.time = time_of(track);
+	if (model->events && event.time > model->first_time && event.time - model->first_time > duration) {
+		schedule(replay, track);
+		return false;
+	}
+	mp_model_feed(model, &event);
+	track->is_forced = false;
+	track->next = mp_cursor_advance(&track->cursor, replay->spool);
+	if (track->next)
+		schedule(replay, track);
+	else
+		wake_waiters(replay, track);
+	if (replay->progress.task && model->events % PROGRESS_EVERY == 0)
+		mp_progress_show(&replay->progress, model->events);
+	return true;
+}
+
+void mp_replay_close(struct mp_replay *replay)
+{
+	mp_progress_clear(&replay->progress);
+	mp_unsubscribe(replay->model, replay);
+	mp_table_clear(&replay->tracks, free_track);
+	mp_table_clear(&replay->clocks, free);
+	free(replay->heap.items);
+	free(replay);
+}
+
 void mp_recording_replay(const struct mp_recording *recording, struct mp_model *model, uint64_t duration)
 {
-	struct replay replay = {.spool = recording->spool, .model = model};
-	mp_subscribe(model, MP_EVENT_send_posted, wake_peer, &replay);
-	mp_subscribe(model, MP_EVENT_recv_matched, wake_peer, &replay);
-	mp_subscribe(model, MP_EVENT_message_dropped, wake_peer, &replay);
-	mp_subscribe(model, MP_TOPIC_GAP, wake_everyone, &replay);
-	mp_subscribe_with_restated(model, MP_EVENT_process_started, find_clock, &replay);
-	struct mp_progress progress = {.task = "rebuilding the queues", .total = load_tracks(&replay)};
-
-	while (replay.heap.count || replay.waiting) {
-		if (!replay.heap.count)
-			force_earliest(&replay);
-		struct track *track = take_earliest(&replay);
-		if (starts_waiting(&replay, track))
-			continue;
-		struct mp_event event = *track->next;
-		event.time = time_of(track);
-		if (model->events && event.time > model->first_time && event.time - model->first_time > duration)
-			break;
-		mp_model_feed(model, &event);
-		track->is_forced = false;
-		track->next = mp_cursor_advance(&track->cursor, replay.spool);
-		if (track->next)
-			schedule(&replay, track);
-		else
-			wake_waiters(&replay, track);
-		if (model->events % PROGRESS_EVERY == 0)
-			mp_progress_show(&progress, model->events);
-	}
-	mp_progress_clear(&progress);
-	mp_unsubscribe(model, &replay);
-	mp_table_clear(&replay.tracks, free_track);
-	mp_table_clear(&replay.clocks, free);
-	free(replay.heap.items);
+	struct mp_replay *replay = mp_replay_open(recording, model, "rebuilding the queues");
+	while (mp_replay_step(replay, duration))
+		;
+	mp_replay_close(replay);
 }
