@@ -66,6 +66,8 @@ static const char *describe_outcome(enum mp_outcome outcome)
 		return "the message is larger than the receive's buffer";
 	case MP_PEER_LOST:
 		return "the peer is gone";
+	case MP_REFUSED:
+		return "the message does not have the receive's type signature";
 	case MP_CORRUPT:
 		return "the message was damaged on its way";
 	default:

@@ -40,6 +40,15 @@ MP_ENTRY(Startall, int count, MPI_Request *handles)
 	return result;
 }
 
+static void cancel(struct mp_request *request, struct mp_call *call)
+{
+	for (const struct mp_request *part = request; part; part = part->partner)
+		if (part->op.id)
+			MP_EMIT(mp_mpi.runtime.sink, cancel_requested, .op = part->op.id, .site = mp_call_site(call));
+	request->kind->cancel(request);
+	mp_wake_waiters(&mp_mpi.runtime);
+}
+
 MP_ENTRY(Cancel, MPI_Request *handle)
 {
 	struct mp_call call = MP_CALL(Cancel);
@@ -51,8 +60,7 @@ MP_ENTRY(Cancel, MPI_Request *handle)
 	if (!request->kind->cancel)
 		mp_refuse(&call, MPI_ERR_REQUEST, "this kind of request cannot be cancelled");
 	else if (request->is_active)
-		request->kind->cancel(request);
-	mp_wake_waiters(&mp_mpi.runtime);
+		cancel(request, &call);
 	return mp_call_end(&call);
 }
 

@@ -62,6 +62,18 @@ static void truncation_is_in_its_status(void)
 	CHECK(values[1] == -1 && values[2] == 1 - rank);
 }
 
+static void message_ends_within_an_element(void)
+{
+#if defined(MPICH) && !defined(MPI_ABI_VERSION)
+	MPI_Datatype ends;
+	MPI_Type_vector(2, 1, 2, MPI_INT, &ends);
+	MPI_Type_commit(&ends);
+	RAISES(MPI_ERR_OTHER,
+	       MPI_Sendrecv("ab", 3, MPI_CHAR, rank, 0, values, 1, ends, rank, 0, comm, MPI_STATUS_IGNORE));
+	MPI_Type_free(&ends);
+#endif
+}
+
 int main(void)
 {
 	MPI_Errhandler handler;
@@ -75,6 +87,7 @@ int main(void)
 	STEP(bad_arguments);
 	STEP(misused_requests);
 	STEP(truncation_is_in_its_status);
+	STEP(message_ends_within_an_element);
 	MPI_Comm_free(&comm);
 	return MPI_Finalize();
 }

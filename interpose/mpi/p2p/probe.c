@@ -137,7 +137,7 @@ static int receive_blocking(struct mp_call *call, struct mp_request *request, co
                             MPI_Message *message, MPI_Status *status)
 {
 	if (mp_check_status(call, status) && receive_claimed(call, request, data, MP_OP_BLOCKING, message)) {
-		mp_await_op(call, &request->op, request->type);
+		mp_await_op(call, MP_RECEIVES, &request->op, request->type);
 		mp_describe_receive(&request->op, status);
 		mp_request_destroy(request);
 	}

@@ -8,7 +8,7 @@ static inline int receive_blocking(struct mp_call *call, const struct mp_transfe
 	struct mp_type *type = mp_make_op(call, MP_RECEIVES, arguments, &op);
 	if (type && mp_check_status(call, status)) {
 		mp_post(call, MP_RECEIVES, &op, MP_OP_BLOCKING);
-		mp_await_op(call, &op, type);
+		mp_await_op(call, MP_RECEIVES, &op, type);
 		if (status != MPI_STATUS_IGNORE)
 			mp_describe_receive(&op, status);
 	}

@@ -7,7 +7,7 @@ static inline int send_blocking(struct mp_call *call, const struct mp_transfer_a
 	struct mp_type *type = mp_make_op(call, MP_SENDS, arguments, &op);
 	if (type) {
 		mp_post(call, MP_SENDS, &op, flags | MP_OP_BLOCKING);
-		mp_await_op(call, &op, type);
+		mp_await_op(call, MP_SENDS, &op, type);
 	}
 	return mp_call_end(call);
 }

@@ -85,10 +85,17 @@ static void start_receive(struct mp_request *request, struct mp_call *call)
 	mp_post(call, MP_RECEIVES, &request->op, request->flags);
 }
 
+static void finish_receive(struct mp_request *request, struct mp_call *call)
+{
+	(void)call;
+	mp_check_last_element(&request->op, request->type);
+}
+
 const struct mp_request_kind mp_send_kind = {
         .start = start_send, .finish = finish_send, .cancel = mp_transfer_cancel, .release = mp_transfer_release};
 const struct mp_request_kind mp_receive_kind = {.start = start_receive,
                                                 .describe = mp_transfer_describe,
+                                                .finish = finish_receive,
                                                 .cancel = mp_transfer_cancel,
                                                 .release = mp_transfer_release};
 

@@ -88,15 +88,30 @@ static inline void mp_post(struct mp_call *call, enum mp_direction direction, st
 	(direction == MP_SENDS ? mp_send : mp_receive)(mp_mpi.runtime.engine, op);
 }
 
-// Ends a blocking call. Another thread may free the communicator or the type meanwhile.
-static inline void mp_await_op(struct mp_call *call, struct mp_op *op, struct mp_type *type)
+// MPICH's family refuses a message that ends within an element of a scattered buffer, and programs may count on it.
+static inline void mp_check_last_element(struct mp_op *op, const struct mp_type *type)
 {
-	if (op->is_over && op->outcome == MP_OK)
+#ifdef MPICH
+	if (op->buffer.layout && op->id && op->outcome == MP_OK && type->scalar < MP_INT16_AT_INT32 &&
+	    op->message.size % mp_scalar_size(type->scalar))
+		op->outcome = MP_REFUSED;
+#else
+	(void)op, (void)type;
+#endif
+}
+
+// Ends a blocking call. Another thread may free the communicator or the type meanwhile.
+static inline void mp_await_op(struct mp_call *call, enum mp_direction direction, struct mp_op *op,
+                               struct mp_type *type)
+{
+	if (op->is_over && op->outcome == MP_OK && !op->buffer.layout)
 		return;
 	mp_comm_retain(call->comm);
 	mp_type_hold(type);
 	if (!op->is_over)
 		mp_wait_for_op(&mp_mpi.runtime, op, &call->caller);
+	if (direction == MP_RECEIVES)
+		mp_check_last_element(op, type);
 	if (op->outcome != MP_OK)
 		mp_call_fail(call, call->comm, op->id, op->outcome);
 	mp_type_release(type);
