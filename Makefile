@@ -52,7 +52,7 @@ endef
 
 ifeq ($(filter deps,$(MAKECMDGOALS)),)
 
-include $(wildcard $(addsuffix /build.mk,trace engine interpose/runtime interpose interpose/mpi interpose/fabric analyze babeltrace-plugins packaging bench tests/*))
+include $(wildcard $(addsuffix /build.mk,trace engine interpose/runtime interpose interpose/mpi interpose/fabric analyze babeltrace-plugins packaging bench docs tests/*))
 -include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)
 
 .PHONY: all test lint format clean
