@@ -47,7 +47,7 @@ struct shm_link {
 	size_t refused; // the size of a frame that found no room, or 0
 	int error;      // of a failed mapping
 	bool is_lost, has_asked_width;
-	size_t bulk_sent;
+	size_t bulk_sent, burst; // the second counts frames written since one was read
 	struct mp_fetch_costs costs;
 	struct mp_fetch_turns turns;
 	struct mp_chain reading;
@@ -159,6 +159,8 @@ static void commit(struct mp_link *base, size_t size)
 	struct shm_link *link = link_of(base);
 	mp_ring_commit(&link->out, size);
 	mp_doorbell_ring(&link->inbox->doorbell);
+	if (++link->burst > 2)
+		mp_ring_prepare_burst(&link->out);
 	if (size >= TIMED_FRAME && !link->has_asked_width && (link->bulk_sent += size) > WIDEN_AFTER)
 		widen(link);
 }
@@ -222,12 +224,15 @@ static inline bool read_ring(struct mp_rail *rail, struct shm_link *link)
 			mp_fetch_note_ring(&link->costs, &link->in.ring->advice, cell->size, mp_now() - start);
 		mp_ring_release(&link->in, cell);
 	}
+	if (!frames)
+		return false;
+	link->burst = 0;
 	atomic_bool *needs_room = &link->in.ring->writer_needs_room;
-	if (frames && atomic_load_explicit(needs_room, memory_order_relaxed) && link->inbox) {
+	if (atomic_load_explicit(needs_room, memory_order_relaxed) && link->inbox) {
 		*needs_room = false;
 		mp_doorbell_ring(&link->inbox->doorbell);
 	}
-	return frames;
+	return true;
 }
 
 static bool poll_rings(struct mp_rail *rail)

@@ -97,6 +97,15 @@ static inline void mp_ring_commit(struct mp_ring_writer *writer, size_t size)
 	atomic_store_explicit(&cell->stamp, (uint32_t)++writer->cells_written, memory_order_release);
 }
 
+// In a burst, takes a later cell from the reader's cache ahead of time. A lone frame is better off without: the
+// reader looks at the cell after it at once.
+static inline void mp_ring_prepare_burst(const struct mp_ring_writer *writer)
+{
+	enum { CELLS_AHEAD = 6 };
+	if (writer->cells_written + CELLS_AHEAD < writer->cells_limit)
+		__builtin_prefetch(&writer->ring->cells[(writer->cells_written + CELLS_AHEAD) % MP_RING_CELLS], 1);
+}
+
 static inline const struct mp_cell *mp_ring_peek(const struct mp_ring_reader *reader)
 {
 	const struct mp_cell *cell = &reader->ring->cells[reader->cells_read % MP_RING_CELLS];
