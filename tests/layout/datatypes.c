@@ -12,7 +12,7 @@ static uint64_t seed;
 
 static int between(int low, int high)
 {
-	return low + (int)mp_random_below(&seed, (uint64_t)(high - low + 1));
+	return low + (int)mp_random_below(&seed, (uint64_t)high - low + 1);
 }
 
 static MPI_Aint extent_of(MPI_Datatype type)
