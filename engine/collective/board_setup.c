@@ -40,8 +40,7 @@ static bool map_board(struct mp_schedule *schedule, const struct mp_step *step)
 	struct setup *setup = step->buffer.base;
 	struct mp_team *team = schedule->team;
 
-	if (schedule->collective.outcome != MP_OK || schedule->collective.fell_short ||
-	    team->cache->counters->boards >= BOARDS_MAX)
+	if (schedule->collective.outcome != MP_OK || team->cache->counters->boards >= BOARDS_MAX)
 		return true;
 	char *memory = mp_shm_file_map(&setup->file, 0, memory_size(setup->cell.size));
 	if (!memory)

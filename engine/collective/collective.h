@@ -45,6 +45,7 @@ struct mp_collective_call {
 	struct mp_blocks send, receive;
 	bool is_in_place;  // matters only to an all-to-all
 	bool is_irregular; // sizes may differ from rank to rank: the v and w forms
+	bool is_exact;     // a message that is too short fails it, with MP_REFUSED
 	const struct mp_reduction *reduction;
 	const struct mp_neighbors *neighbors;
 };
@@ -57,7 +58,6 @@ struct mp_collective {
 
 	uint64_t id;
 	bool is_over;
-	bool fell_short;         // a peer sent less than the call describes
 	enum mp_outcome outcome; // a failure spreads to the ranks that depend on this one
 };
 

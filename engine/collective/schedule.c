@@ -64,8 +64,8 @@ static void note_op(const struct mp_scheduled_op *scheduled)
 		return;
 	if (op->message.flags & MP_OP_HAS_DATA)
 		mp_note_outcome(scheduled->schedule, op->message.data <= MP_REFUSED ? op->message.data : MP_CORRUPT);
-	if (op->message.size < op->buffer.size)
-		scheduled->schedule->collective.fell_short = true;
+	if (op->message.size < op->buffer.size && scheduled->schedule->call.is_exact)
+		mp_note_outcome(scheduled->schedule, MP_REFUSED);
 }
 
 static void on_op_over(struct mp_op *op)

@@ -44,7 +44,7 @@ static void check(const struct run *run, uint32_t rank, uint32_t round)
 {
 	const struct mp_collective *collective = run->collectives[rank];
 
-	CHECK(collective->is_over && collective->outcome == MP_OK && !collective->fell_short);
+	CHECK(collective->is_over && collective->outcome == MP_OK);
 	check_part(&run->parts[rank], &run->trial, rank, round);
 }
 
@@ -281,8 +281,7 @@ static void ranks_that_disagree_stay_within_their_buffers(void)
 		}
 		settle(job);
 		for (uint32_t rank = 0; rank < job->groups.size; rank++)
-			are_all_well &= run->collectives[rank]->is_over && run->collectives[rank]->outcome == MP_OK &&
-			                !run->collectives[rank]->fell_short;
+			are_all_well &= run->collectives[rank]->is_over && run->collectives[rank]->outcome == MP_OK;
 		CHECK(!are_all_well || common.kind != MP_ALLREDUCE || !is_same_call);
 		stop_engines(job);
 		destroy(run, 1);

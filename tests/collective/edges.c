@@ -44,6 +44,10 @@ static void bad_arguments_give_their_classes(void)
 	in[0] = in[1] = rank ? 0 : 9;
 	CHECK(gives(MPI_Bcast(in, 2 - rank, MPI_INT, 0, comm), rank ? MPI_ERR_TRUNCATE : MPI_SUCCESS));
 	CHECK(MPI_Allreduce(in, out, 2, MPI_INT, MPI_SUM, comm) == MPI_SUCCESS && out[0] == 18 && out[1] == 9);
+#ifndef OPEN_MPI
+	MPI_Ibcast(in, 1 + rank, MPI_INT, 0, comm, &request);
+	CHECK(gives(MPI_Wait(&request, MPI_STATUS_IGNORE), rank ? MPI_ERR_OTHER : MPI_SUCCESS));
+#endif
 	MPI_Type_free(&loose);
 	MPI_Comm_free(&comm);
 }

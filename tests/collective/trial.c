@@ -213,9 +213,10 @@ void prepare_part(struct part *part, const struct trial *trial, uint32_t rank)
 	struct mp_collective_call *call = &part->call;
 	struct span peers = peers_of(trial, rank);
 
-	*part = (struct part){.call = {trial->kind, trial->root - peers.first, .is_irregular = trial->is_irregular},
-	                      .reduction = {MP_SUM, word_layout(false), .unit = 4, .apply = apply_compose},
-	                      .neighbors = {EDGES, EDGES, part->sources, part->destinations}};
+	*part = (struct part){
+	        .call = {trial->kind, trial->root - peers.first, .is_irregular = trial->is_irregular, .is_exact = true},
+	        .reduction = {MP_SUM, word_layout(false), .unit = 4, .apply = apply_compose},
+	        .neighbors = {EDGES, EDGES, part->sources, part->destinations}};
 	if (call->root >= peers.size)
 		call->root = rank == trial->root ? MP_ROOT_HERE : MP_ROOT_BESIDE;
 	if (!trial->is_ordered)

@@ -229,6 +229,10 @@ bool mp_translate(struct mp_call *call, const struct mp_arguments *arguments, st
 
 	translation->call = (struct mp_collective_call){
 	        .kind = kind, .is_irregular = arguments->send.counts.width || arguments->receive.counts.width};
+#ifndef OPEN_MPI
+	// The other hosts report a broadcast that is too short, as well as one that is too long.
+	translation->call.is_exact = kind == MP_BROADCAST;
+#endif
 	translation->send = translation->receive = (struct mp_held_side){0};
 	if ((kind == MP_SCAN || kind == MP_EXSCAN) && translator.team->remote_size)
 		return mp_refuse(call, MPI_ERR_COMM, "a scan is not defined on an intercommunicator");

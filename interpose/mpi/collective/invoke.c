@@ -21,11 +21,6 @@ static void run_blocking(struct mp_call *call, const struct mp_arguments *argume
 		mp_wait_for_collective(&mp_mpi.runtime, collective, &call->caller);
 		if (collective->outcome != MP_OK)
 			mp_call_fail(call, comm, collective->id, collective->outcome);
-#ifndef OPEN_MPI
-		// The other hosts report a broadcast that is too short, as well as one that is too long.
-		else if (collective->fell_short && arguments->kind == MP_BROADCAST)
-			mp_call_fail(call, comm, collective->id, MP_REFUSED);
-#endif
 		mp_collective_destroy(collective);
 	}
 	mp_translation_release(&translation);
