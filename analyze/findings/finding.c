@@ -89,6 +89,26 @@ struct mp_location *mp_finding_locate(struct mp_finding *finding, const struct m
 	return location;
 }
 
+void mp_finding_add_locations(struct mp_finding *finding, const struct mp_finding *other)
+{
+	mp_ranks_add_all(&finding->ranks, &other->ranks);
+	MP_EACH (original, other->locations) {
+		struct mp_location *location = obtain_location(finding, original->site, original->role);
+		if (location)
+			mp_ranks_add_all(&location->ranks, &original->ranks);
+		if (original->caption)
+			mp_location_caption(location, "%s", original->caption);
+	}
+}
+
+bool mp_finding_has_site(const struct mp_finding *finding, const struct mp_process *process, const struct mp_site *site)
+{
+	MP_EACH (location, finding->locations)
+		if (location->site == site && mp_ranks_has(&location->ranks, mp_rank(process)))
+			return true;
+	return false;
+}
+
 void mp_location_caption(struct mp_location *location, const char *format, ...)
 {
 	if (location && !location->caption)

@@ -58,6 +58,8 @@ void mp_finding_detail(struct mp_finding *finding, const char *format, ...) __at
 // Gives null for an unknown site, and once the finding has very many. The result is valid until the next call.
 struct mp_location *mp_finding_locate(struct mp_finding *finding, const struct mp_process *process,
                                       struct mp_site *site, const char *role);
+void mp_finding_add_locations(struct mp_finding *finding, const struct mp_finding *other);
+bool mp_finding_has_site(const struct mp_finding *finding, const struct mp_process *process, const struct mp_site *site);
 // Does nothing to a null location, or to one that has its caption.
 void mp_location_caption(struct mp_location *location, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

@@ -128,6 +128,8 @@ void mp_communicator_drop(struct mp_model *model, struct mp_communicator *comm)
 	mp_table_remove(&model->private->communicators, &comm->entry);
 	free(comm->groups[0].runs.items);
 	free(comm->groups[1].runs.items);
+	free(comm->departed[0]);
+	free(comm->departed[1]);
 	free(comm->name);
 	free(comm);
 }
@@ -161,6 +163,15 @@ struct mp_process *mp_member(struct mp_model *model, const struct mp_communicato
 	                                    : NULL;
 }
 
+uint64_t mp_collectives_started(struct mp_model *model, const struct mp_communicator *comm, uint32_t side, uint32_t rank)
+{
+	const struct mp_process *member = mp_member(model, comm, side, rank);
+	const struct mp_membership *membership = member ? mp_membership_of(member, comm->context) : NULL;
+	if (membership && membership->comm == comm)
+		return membership->collectives;
+	return member && comm->departed[side] ? comm->departed[side][rank] : 0;
+}
+
 static void read_group(struct mp_group *group, struct mp_list list, const struct mp_job *job)
 {
 	for (uint32_t i = 0; i + RUN_NUMBERS <= list.count && list.items[i + 1] <= job->size - group->size;
@@ -178,8 +189,14 @@ static uint64_t hash_group(struct mp_list list)
 
 static void leave_communicator(struct mp_model *model, struct mp_membership *membership)
 {
+	struct mp_communicator *comm = membership->comm;
+	uint64_t **departed = &comm->departed[membership->side];
+	if (membership->collectives && membership->rank != MP_ANY) {
+		*departed = *departed ?: mp_allocate_zeroed(comm->groups[membership->side].size, sizeof **departed);
+		(*departed)[membership->rank] = membership->collectives;
+	}
 	mp_table_remove(&model->private->memberships, &membership->entry);
-	mp_communicator_drop(model, membership->comm);
+	mp_communicator_drop(model, comm);
 	free(membership);
 }
 

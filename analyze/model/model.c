@@ -52,7 +52,7 @@ void mp_model_destroy(struct mp_model *model)
 	mp_clear_processes(model);
 	mp_table_clear(&private->ops, free);
 	mp_table_clear(&private->messages, free);
-	mp_table_clear(&private->channels, free);
+	mp_table_clear(&model->channels, free);
 	mp_sites_clear(&model->sites);
 	for (int topic = 0; topic < MP_TOPICS; topic++)
 		free(private->subscriptions[topic].items);
@@ -228,6 +228,8 @@ void mp_model_feed(struct mp_model *model, const struct mp_event *event)
 		process->state.is_current &= step.restated;
 	else if (!mp_apply_to_definitions(&step))
 		mp_apply_to_process(&step);
+	if (step.site && !step.restated && step.kind != MP_EVENT_site_defined)
+		process->last_site = step.site;
 	fill_from_op(&step);
 	fill_from_message(&step);
 	publish(model, step.kind, &step);

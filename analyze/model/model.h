@@ -50,6 +50,8 @@ struct mp_model {
 	uint32_t ranks;                          // in all jobs, recorded or not
 	uint64_t events, lost_events;
 	uint64_t first_time, time;
+	uint64_t stop_time; // when `matchpoint run` stopped the job, or 0
+	struct mp_table channels;
 	struct mp_sites sites;
 	struct mp_model_private *private;
 };
@@ -102,11 +104,12 @@ struct mp_datatype *mp_datatype_of(const struct mp_process *process, uint32_t ty
 struct mp_membership *mp_membership_of(const struct mp_process *process, uint64_t context);
 struct mp_communicator *mp_communicator_of(const struct mp_process *process, uint64_t context);
 struct mp_channel *mp_channel_between(const struct mp_process *from, const struct mp_process *to);
-struct mp_link *mp_link_of(const struct mp_process *process, const struct mp_process *peer, uint8_t rail);
 const char *mp_rail_name(const struct mp_process *process, uint8_t rail);
 
 // The process with this rank in one of the communicator's groups, or null.
 struct mp_process *mp_member(struct mp_model *model, const struct mp_communicator *comm, uint32_t side, uint32_t rank);
+// The `collectives` of that member's membership, even after it has freed the communicator.
+uint64_t mp_collectives_started(struct mp_model *model, const struct mp_communicator *comm, uint32_t side, uint32_t rank);
 // Where a world rank is in the group, or MP_ANY.
 uint32_t mp_group_find(const struct mp_group *group, uint32_t world_rank);
 

@@ -49,6 +49,11 @@ struct mp_process {
 	enum mp_ending ending;
 	struct mp_site *ending_site;
 	int32_t status;
+	// From its node's recorder, if it died without an ending. The signal is 0 if unknown.
+	bool vanished;
+	uint32_t signal;
+	uint64_t vanished_time;
+	struct mp_site *last_site; // of its latest recorded call
 
 	struct mp_chain ops;      // mp_operation.of_process, oldest first
 	struct mp_chain posted;   // mp_operation.queue, in matching order
@@ -95,6 +100,7 @@ struct mp_communicator {
 	struct mp_group groups[2]; // the second is empty unless it is an intercommunicator
 	struct mp_site *site;      // where it was made
 	char *name;                // the last that any member gave it; may be empty
+	uint64_t *departed[2];     // null, or by rank the `collectives` of each member that has freed it
 	uint32_t references;
 };
 
@@ -126,6 +132,9 @@ struct mp_channel {
 	uint64_t sent, arrived;    // one more than the highest number that each side has recorded
 	uint64_t matched;          // of the program's own messages
 	struct mp_chain in_flight; // mp_mail.of_channel
+	// As each side said in its last state.
+	uint64_t frames_sent, frames_received;
+	uint8_t sending_rail;
 };
 
 enum mp_mail_state { MP_MAIL_IN_FLIGHT, MP_MAIL_PARKED, MP_MAIL_CLAIMED, MP_MAIL_MATCHED, MP_MAIL_GONE };
@@ -206,15 +215,14 @@ struct mp_blockage {
 	uint64_t since;
 };
 
-// One rail to a peer, as one side saw it.
+// A rail to a peer that has failed, as one side saw it.
 struct mp_link {
 	struct mp_entry entry;
 	struct mp_process *process, *peer;
 	uint8_t rail;
-	uint64_t frames_sent, frames_received; // at the last state
-	bool failed, peer_is_lost;
+	bool peer_is_lost;
 	enum mp_loss loss;
-	char *error; // null until it fails
+	char *error;
 	uint64_t failed_time;
 	struct mp_chain of_process;
 };

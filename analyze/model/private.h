@@ -20,7 +20,7 @@ struct mp_common_fields {
 };
 
 struct mp_model_private {
-	struct mp_table jobs, processes, communicators, channels;
+	struct mp_table jobs, processes, communicators;
 	// Keyed by a process, or for `messages` a channel, and its number for the thing.
 	struct mp_table ops, messages, memberships, links, peers, objects, sites, types;
 	MP_ARRAY(struct mp_subscription) subscriptions[MP_TOPICS];
@@ -52,6 +52,7 @@ void mp_release_definitions(const struct mp_step *step);
 // Frees the operation if it is over and the program can no longer ask about it.
 void mp_operation_retire(struct mp_operation *op);
 void mp_mail_drop(struct mp_mail *message);
+struct mp_channel *mp_channel_obtain(struct mp_process *from, struct mp_process *to);
 struct mp_mail *mp_mail_find(const struct mp_channel *channel, uint64_t number);
 
 // Drops the process's operations and the messages that wait there.

@@ -113,7 +113,7 @@ static void add_wait(const struct mp_step *step, struct mp_blockage added)
 		if (wait->thread == added.thread && wait->since < added.since)
 			added.since = wait->since;
 	MP_PUSH(process->waits, added);
-	process->state.is_current &= step->restated;
+	process->state.is_current &= step->restated || added.polling;
 }
 
 static void block_on_ops(const struct mp_step *step, const struct mp_wait_blocked_event *event)
@@ -137,10 +137,11 @@ static void block_on_probe(const struct mp_step *step, const struct mp_probe_blo
 
 static void resume(struct mp_process *process, uint32_t thread)
 {
-	MP_EACH (wait, process->waits)
+	MP_EACH (wait, process->waits) {
 		wait->is_stale |= wait->thread == thread;
+		process->state.is_current &= wait->thread != thread || wait->polling;
+	}
 	remove_stale_waits(process);
-	process->state.is_current = false;
 }
 
 static void end_state(const struct mp_step *step, const struct mp_state_ended_event *event)
@@ -158,40 +159,27 @@ static void end_state(const struct mp_step *step, const struct mp_state_ended_ev
 	process->bytes = event->bytes;
 }
 
-struct mp_link *mp_link_of(const struct mp_process *process, const struct mp_process *peer, uint8_t rail)
-{
-	return mp_table_find(&process->model->private->links, mp_key(process), (uint64_t)peer->index << 8 | rail);
-}
-
-static struct mp_link *obtain_link(const struct mp_step *step, uint8_t rail)
-{
-	struct mp_process *process = step->process;
-	struct mp_link *link = mp_table_obtain(&process->model->private->links, mp_key(process),
-	                                       (uint64_t)step->peer->index << 8 | rail, sizeof *link);
-	if (!link->process) {
-		link->process = process;
-		link->peer = step->peer;
-		link->rail = rail;
-		mp_chain_append(&process->links, &link->of_process);
-	}
-	return link;
-}
-
 static void count_frames(const struct mp_step *step, const struct mp_link_state_event *event)
 {
-	struct mp_link *link = obtain_link(step, event->rail);
-	link->frames_sent = event->frames_sent;
-	link->frames_received = event->frames_received;
+	struct mp_channel *outgoing = mp_channel_obtain(step->process, step->peer);
+	outgoing->frames_sent = event->frames_sent;
+	outgoing->sending_rail = event->rail;
+	mp_channel_obtain(step->peer, step->process)->frames_received = event->frames_received;
 }
 
 static void fail_link(const struct mp_step *step, uint8_t rail, enum mp_loss loss, const char *error)
 {
-	struct mp_link *link = obtain_link(step, rail);
+	struct mp_process *process = step->process;
+	struct mp_link *link = mp_table_obtain(&process->model->private->links, mp_key(process),
+	                                       (uint64_t)step->peer->index << 8 | rail, sizeof *link);
 	if (link->peer_is_lost)
 		return;
-	if (!link->failed)
-		link->failed_time = step->time;
-	link->failed = true;
+	if (!link->process)
+		mp_chain_append(&process->links, &link->of_process);
+	link->process = process;
+	link->peer = step->peer;
+	link->rail = rail;
+	link->failed_time = step->time;
 	link->peer_is_lost = step->kind == MP_EVENT_peer_lost;
 	link->loss = loss;
 	mp_replace_text(&link->error, error);

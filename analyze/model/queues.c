@@ -8,13 +8,13 @@ struct mp_operation *mp_operation_of(const struct mp_process *process, uint64_t 
 
 struct mp_channel *mp_channel_between(const struct mp_process *from, const struct mp_process *to)
 {
-	return mp_table_find(&to->model->private->channels, mp_key(from), mp_key(to));
+	return mp_table_find(&to->model->channels, mp_key(from), mp_key(to));
 }
 
-static struct mp_channel *obtain_channel(struct mp_process *from, struct mp_process *to)
+struct mp_channel *mp_channel_obtain(struct mp_process *from, struct mp_process *to)
 {
 	struct mp_channel *channel =
-	        mp_table_obtain(&to->model->private->channels, mp_key(from), mp_key(to), sizeof *channel);
+	        mp_table_obtain(&to->model->channels, mp_key(from), mp_key(to), sizeof *channel);
 	if (!channel->from) {
 		channel->from = from;
 		channel->to = to;
@@ -93,7 +93,7 @@ static struct mp_mail *obtain_mail(struct mp_channel *channel, uint64_t number)
 // Puts a message that has reached the step's process into its new state.
 static struct mp_mail *arrive(struct mp_step *step, uint64_t number, enum mp_mail_state state)
 {
-	struct mp_channel *channel = obtain_channel(step->peer, step->process);
+	struct mp_channel *channel = mp_channel_obtain(step->peer, step->process);
 	struct mp_mail *message = step->message = obtain_mail(channel, number);
 	if (number >= channel->arrived)
 		channel->arrived = number + 1;
@@ -152,7 +152,8 @@ void mp_operation_retire(struct mp_operation *op)
 {
 	bool is_request = op->process->api == MP_API_MPI && op->kind != MP_OTHER &&
 	                  !(op->flags & (MP_OP_BLOCKING | MP_OP_INTERNAL | MP_OP_BUFFERED));
-	if (op->is_over && (op->is_released || !is_request))
+	bool only_makes_request = op->kind == MP_COLLECTIVE && op->flags & MP_OP_PERSISTENT && !op->collective.run;
+	if (op->is_over && (op->is_released || !is_request || only_makes_request))
 		free_operation(op);
 }
 
@@ -205,7 +206,7 @@ static void post_send(struct mp_step *step, const struct mp_send_posted_event *e
 {
 	if (step->op || !step->peer)
 		return;
-	struct mp_channel *channel = obtain_channel(step->process, step->peer);
+	struct mp_channel *channel = mp_channel_obtain(step->process, step->peer);
 	struct mp_mail *message = obtain_mail(channel, event->message);
 	if (message->send)
 		return;

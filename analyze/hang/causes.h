@@ -1,0 +1,12 @@
+// The findings about a scene. Each gives `blame` to the parties that it is about.
+#pragma once
+
+#include "analyze/hang/near_miss.h"
+
+// Reports each root cause of the ranks that can never go on. Returns whether there are any such ranks.
+bool mp_report_deadlocks(struct mp_scene *scene, const struct mp_habits *habits);
+void mp_report_stragglers(struct mp_scene *scene);
+
+// These two come before mp_report_deadlocks, which then only adds the ranks behind them.
+void mp_report_stalled_transfers(struct mp_scene *scene);
+void mp_report_dormant_peers(struct mp_scene *scene);

@@ -1,0 +1,346 @@
+// A component of stuck nodes is a root cause unless it waits for another one.
+#include "analyze/base/text.h"
+#include "analyze/hang/causes.h"
+
+enum { STEPS_SHOWN = 5 };
+
+// The waiting processes of one component, in order of rank, and what they cannot get.
+struct knot {
+	struct mp_scene *scene;
+	struct mp_component *component;
+	MP_ARRAY(struct mp_party *) parties;
+	MP_ARRAY(const struct mp_blocker *) blockers;
+};
+
+static int compare_ranks(const void *a, const void *b)
+{
+	return MP_COMPARE(mp_rank((*(struct mp_party *const *)a)->process), mp_rank((*(struct mp_party *const *)b)->process));
+}
+
+static bool is_inside(const struct knot *knot, const struct mp_blocker *blocker)
+{
+	return blocker->node->component == knot->component;
+}
+
+static bool is_cycle(const struct knot *knot)
+{
+	MP_EACH (blocker, knot->blockers)
+		if (is_inside(knot, *blocker) && (knot->parties.count > 1 || (*blocker)->peer))
+			return true;
+	return false;
+}
+
+static struct mp_finding *report_near_misses(const struct knot *knot, const struct mp_habits *habits)
+{
+	MP_ARRAY(struct mp_suspect) suspects = {0};
+	bool is_in_cycle = is_cycle(knot);
+	MP_EACH (blocker, knot->blockers) {
+		struct mp_suspect suspect = mp_best_near_miss(habits, *blocker, is_in_cycle);
+		if (suspect.evidence)
+			MP_PUSH(suspects, suspect);
+	}
+	const struct mp_suspect *best = suspects.items;
+	MP_EACH (suspect, suspects)
+		if (suspect->evidence > best->evidence)
+			best = suspect;
+	struct mp_finding *finding = best ? mp_report_near_miss(knot->scene, best) : NULL;
+	// The same slip on other ranks, or in the other direction, is the same fault.
+	MP_EACH (suspect, suspects)
+		if (suspect != best && suspect->miss.difference == best->miss.difference && suspect->evidence + 1 >= best->evidence)
+			mp_locate_near_miss(finding, suspect);
+	free(suspects.items);
+	return finding;
+}
+
+static const struct mp_blocker *blocker_at(const struct mp_party *party, const struct mp_node *node)
+{
+	MP_EACH (blocker, party->blockers)
+		if (blocker->node == node)
+			return blocker;
+	return NULL;
+}
+
+// Fills in the shortest cycle through the first party, from its last step to its first.
+static void trace_cycle(const struct knot *knot, struct knot *cycle)
+{
+	struct mp_node *start = knot->parties.items[0]->node;
+	mp_graph_search(start, knot->component);
+	// Between two processes' nodes come those of a wait, a blocker and perhaps a group.
+	const struct mp_node *later[2] = {NULL, NULL};
+	for (const struct mp_node *node = start->reached_from;; node = node->reached_from) {
+		if (node->party) {
+			MP_PUSH(cycle->parties, node->party);
+			MP_PUSH(cycle->blockers, blocker_at(node->party, later[0]) ?: blocker_at(node->party, later[1]));
+		}
+		if (node == start)
+			return;
+		later[1] = later[0];
+		later[0] = node;
+	}
+}
+
+static void advise_on_cycle(struct mp_finding *finding, const struct knot *knot)
+{
+	unsigned wants = 0;
+	MP_EACH (blocker, knot->blockers)
+		wants |= is_inside(knot, *blocker) << (*blocker)->want;
+	bool is_mpi = knot->parties.items[0]->process->api == MP_API_MPI;
+	if (wants == 1 << MP_WANTS_RECEIVE && is_mpi)
+		mp_finding_advise(finding, "Each rank sends before it receives, and these sends wait for their receives. Use "
+		                           "MPI_Sendrecv, or post the receives with MPI_Irecv before sending.");
+	else if (wants == 1 << MP_WANTS_MESSAGE)
+		mp_finding_advise(finding, "Each rank waits for a message before it sends its own. Have one of them send first%s.",
+		                  is_mpi ? ", or use MPI_Sendrecv or nonblocking calls" : "");
+	else if (wants == 1 << MP_WANTS_MEMBERS)
+		mp_finding_advise(finding, "Make all ranks call their collectives in the same order, also across communicators.");
+	else if (wants & 1 << MP_WANTS_MEMBERS)
+		mp_finding_advise(finding, "Put the collective on the same side of the other call on all these ranks, or make one of "
+		                           "the two nonblocking.");
+	else
+		mp_finding_advise(finding, "Reorder these calls so that one rank can finish its step before it waits for the next rank.");
+}
+
+static void describe_cycle(struct mp_finding *finding, const struct knot *knot)
+{
+	struct knot cycle = {0};
+	trace_cycle(knot, &cycle);
+	for (size_t step = 0; step < cycle.blockers.count && step < STEPS_SHOWN; step++) {
+		const struct mp_blocker *blocker = cycle.blockers.items[cycle.blockers.count - 1 - step];
+		MP_SCOPED char *wanted = mp_blocker_text(blocker);
+		mp_finding_detail(finding, "Rank %u waits for %s.", mp_rank(blocker->party->process), wanted);
+		mp_mention_strays(finding, blocker);
+	}
+	if (cycle.blockers.count > STEPS_SHOWN)
+		mp_finding_detail(finding, "And so on, through %zu ranks.", cycle.blockers.count);
+	free(cycle.parties.items);
+	free(cycle.blockers.items);
+	advise_on_cycle(finding, knot);
+}
+
+static struct mp_finding *report_cycle(const struct knot *knot)
+{
+	const struct mp_blocker *const *first = knot->blockers.items;
+	while (!is_inside(knot, *first))
+		first++;
+	struct mp_finding *finding;
+	struct mp_fault fault = {"deadlock", "cycle", MP_ERROR, {mp_blocker_site(*first)}};
+	bool is_new = mp_find_hang(knot->scene, (*first)->party->process, &fault, &finding);
+	struct mp_ranks ranks = {0};
+	MP_EACH (blocker, knot->blockers) {
+		if (is_inside(knot, *blocker))
+			mp_locate_blocker(finding, *blocker);
+		mp_ranks_add(&ranks, mp_rank((*blocker)->party->process));
+	}
+	MP_SCOPED char *names = mp_ranks_text(&ranks);
+	free(ranks.ranges.items);
+	if (is_new) {
+		mp_finding_say(finding, ranks.count > 1 ? "%s wait for each other in a cycle" : "%s waits for itself", names);
+		describe_cycle(finding, knot);
+	}
+	return finding;
+}
+
+typedef MP_ARRAY(const struct mp_party *) party_list;
+
+// Lists the finished processes that the node needs. Returns whether they alone keep it from going on.
+static bool list_finished(const struct mp_node *node, const struct mp_party *waiter, party_list *finished)
+{
+	if (node->can_go_on || node->is_vague)
+		return false;
+	if (node->party) {
+		if (node->party->standing == MP_FINISHED)
+			MP_PUSH(*finished, node->party);
+		return node->party->standing == MP_FINISHED || node->party == waiter;
+	}
+	size_t hopeless = 0;
+	MP_EACH (needed, node->needs)
+		hopeless += list_finished(*needed, waiter, finished);
+	return finished->count && (node->needs_any ? hopeless == node->needs.count : hopeless > 0);
+}
+
+static struct mp_site *closing_site(const struct mp_process *process)
+{
+	const struct mp_blockage *wait = mp_closing_wait(process);
+	return wait ? wait->site : process->ending_site;
+}
+
+static void describe_finished(struct mp_finding *finding, const struct mp_blocker *blocker, const party_list *finished)
+{
+	struct mp_ranks ranks = {0};
+	MP_EACH (party, *finished) {
+		const struct mp_process *process = (*party)->process;
+		mp_ranks_add(&ranks, mp_rank(process));
+	}
+	const struct mp_process *process = blocker->party->process;
+	MP_SCOPED char *names = mp_ranks_text(&ranks), *wanted = mp_blocker_text(blocker);
+	free(ranks.ranges.items);
+	const char *deed = process->api == MP_API_MPI ? "called MPI_Finalize" : "closed";
+	mp_finding_say(finding, "rank %u waits for %s, but %s %s %s", mp_rank(process), wanted, names, ranks.count > 1 ? "have" : "has", deed);
+	const char *owed = blocker->want == MP_WANTS_MESSAGE   ? "send the message"
+	                   : blocker->want == MP_WANTS_RECEIVE ? "receive the message"
+	                                                       : "take part";
+	mp_finding_advise(finding, "Have %s %s before finishing, or check that both sides count the same steps.%s", names, owed,
+	                  process->api == MP_API_MPI ? " A rank that must give up early should tell the others, or call MPI_Abort." : "");
+	mp_mention_strays(finding, blocker);
+}
+
+static struct mp_finding *report_finished(struct mp_scene *scene, const struct mp_blocker *blocker)
+{
+	// Ranks that share a wildcard or a collective share their needs, which are listed only for the first.
+	struct mp_node *needed = blocker->node->needs.items[0];
+	struct mp_finding *finding = needed->party ? NULL : needed->finding;
+	party_list finished = {0};
+	if (!finding && list_finished(blocker->node, blocker->party, &finished)) {
+		struct mp_fault fault = {"deadlock", "peer-finished", MP_ERROR, {closing_site(finished.items[0]->process)}};
+		bool is_new = mp_find_hang(scene, blocker->party->process, &fault, &finding);
+		mp_locate_blocker(finding, blocker);
+		MP_EACH (party, finished)
+			mp_finding_locate(finding, (*party)->process, closing_site((*party)->process), "finished");
+		if (is_new)
+			describe_finished(finding, blocker, &finished);
+		needed->finding = finding;
+	} else if (finding) {
+		mp_locate_blocker(finding, blocker);
+	}
+	free(finished.items);
+	return finding;
+}
+
+static struct mp_finding *report_no_sender(struct mp_scene *scene, const struct mp_blocker *blocker)
+{
+	const struct mp_process *process = blocker->party->process;
+	struct mp_finding *finding;
+	bool is_new = mp_find_hang(scene, process, &(struct mp_fault){"deadlock", "no-sender", MP_ERROR, {NULL}}, &finding);
+	mp_locate_blocker(finding, blocker);
+	if (is_new) {
+		MP_SCOPED char *wanted = mp_blocker_text(blocker);
+		mp_finding_say(finding, "rank %u waits for %s, and no rank is about to bring that about", mp_rank(process), wanted);
+		if (blocker->want == MP_WANTS_MESSAGE)
+			mp_finding_say(finding, "rank %u waits for %s, and no rank is sending one", mp_rank(process), wanted);
+		mp_finding_advise(finding, "Check that the other side posts its operation, and that this rank does not wait for "
+		                           "more completions than there are.");
+		mp_mention_strays(finding, blocker);
+	}
+	return finding;
+}
+
+static bool is_idle(const struct knot *knot)
+{
+	MP_EACH (blocker, knot->blockers)
+		if (!(*blocker)->node->is_vague)
+			return false;
+	return true;
+}
+
+// A rank that needs a finished one is stuck whatever else it waits for.
+static struct mp_finding *find_own_cause(const struct knot *knot, const struct mp_habits *habits, bool is_behind)
+{
+	struct mp_finding *finding = is_behind ? NULL : report_near_misses(knot, habits);
+	if (finding || (!is_behind && is_cycle(knot)))
+		return finding ?: report_cycle(knot);
+	MP_EACH (each, knot->blockers) {
+		const struct mp_blocker *blocker = *each;
+		bool needs_finished = blocker->is_decisive && blocker->peer && mp_party_of(knot->scene, blocker->peer) &&
+		                      mp_party_of(knot->scene, blocker->peer)->standing == MP_FINISHED;
+		if (is_behind && !needs_finished)
+			continue;
+		struct mp_suspect suspect = mp_best_near_miss(habits, blocker, false);
+		finding = (suspect.evidence ? mp_report_near_miss(knot->scene, &suspect) : report_finished(knot->scene, blocker)) ?: finding;
+	}
+	if (finding || is_behind)
+		return finding;
+	MP_EACH (blocker, knot->blockers)
+		if (!(*blocker)->node->is_vague)
+			finding = report_no_sender(knot->scene, *blocker);
+	return finding;
+}
+
+static struct mp_blame *blame_ahead(const struct mp_component *component)
+{
+	MP_EACH (node, component->nodes)
+		MP_EACH (needed, (*node)->needs)
+			if (!(*node)->is_vague && (*needed)->component && (*needed)->component->blame)
+				return (*needed)->component->blame;
+	return NULL;
+}
+
+static void gather(struct knot *knot)
+{
+	struct mp_component *component = knot->component;
+	MP_EACH (node, component->nodes) {
+		struct mp_party *party = (*node)->party;
+		if (party && party->blame)
+			component->blame = party->blame;
+		else if (party && party->standing == MP_WAITING)
+			MP_PUSH(knot->parties, party);
+	}
+	MP_SORT(knot->parties, compare_ranks);
+	MP_EACH (party, knot->parties)
+		MP_EACH (blocker, (*party)->blockers) {
+			if (blocker->op && blocker->op->is_explained && !component->blame)
+				component->blame = mp_scene_blame(knot->scene, NULL);
+			if (!blocker->node->can_go_on)
+				MP_PUSH(knot->blockers, blocker);
+		}
+}
+
+static void judge(struct knot *knot, const struct mp_habits *habits)
+{
+	struct mp_component *component = knot->component;
+	gather(knot);
+	if (!component->blame) {
+		component->blame = blame_ahead(component);
+		struct mp_finding *finding = is_idle(knot) ? NULL : find_own_cause(knot, habits, component->blame);
+		if (finding)
+			component->blame = mp_scene_blame(knot->scene, finding);
+	}
+	struct mp_blame *blame = component->blame;
+	MP_EACH (party, knot->parties) {
+		(*party)->blame = blame;
+		if (blame && blame->finding && !mp_ranks_has(&blame->finding->ranks, mp_rank((*party)->process)))
+			MP_PUSH(blame->behind, *party);
+	}
+}
+
+static bool has_other_error(const struct mp_scene *scene)
+{
+	MP_EACH (finding, scene->analysis->findings.list)
+		if ((*finding)->stops_the_job)
+			return true;
+	return scene->blames.count;
+}
+
+static void hedge(const struct mp_scene *scene, const struct mp_blame *blame)
+{
+	if (!blame->finding || strcmp(blame->finding->kind, "deadlock") != 0)
+		return;
+	MP_EACH (party, scene->parties) {
+		enum mp_activity activity = party->process->state.activity;
+		if (party->blame != blame || party->standing != MP_WAITING || activity == MP_ACTIVITY_BLOCKED ||
+		    !mp_ranks_has(&blame->finding->ranks, mp_rank(party->process)))
+			continue;
+		mp_finding_detail(blame->finding, "This is not proven: rank %u %s. But nothing was moving on any rank.", mp_rank(party->process),
+		                  activity == MP_ACTIVITY_POLLING ? "only polls, and could give up" : "is in a call that could end by itself");
+		return;
+	}
+}
+
+bool mp_report_deadlocks(struct mp_scene *scene, const struct mp_habits *habits)
+{
+	bool is_stuck = false;
+	MP_EACH (component, scene->graph.components) {
+		struct knot knot = {.scene = scene, .component = *component};
+		judge(&knot, habits);
+		is_stuck |= knot.parties.count > 0;
+		free(knot.parties.items);
+		free(knot.blockers.items);
+	}
+	// Polling with nothing pending is idling, unless that is all that the job does.
+	bool only_idles = !has_other_error(scene) && !scene->analysis->is_live;
+	MP_EACH (party, scene->parties)
+		if (only_idles && party->standing == MP_WAITING && !party->node->can_go_on)
+			party->blame = mp_scene_blame(scene, report_no_sender(scene, party->blockers.items));
+	MP_EACH (blame, scene->blames)
+		hedge(scene, *blame);
+	return is_stuck;
+}
