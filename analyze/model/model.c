@@ -205,6 +205,10 @@ static void finish_step(struct mp_model *model, const struct mp_step *step)
 
 void mp_model_feed(struct mp_model *model, const struct mp_event *event)
 {
+	if (event->identity.job == MP_RECORDER_JOB) {
+		mp_apply_recorders_event(model, event);
+		return;
+	}
 	struct mp_process *process = mp_model_process(model, event->identity);
 	if (!process || process->ended || event->seq < process->next_seq)
 		return;

@@ -10,6 +10,9 @@
 // The most ranks in all jobs together. An event that implies more is taken to be damaged.
 enum { MP_MOST_RANKS = 1 << 22 };
 
+// Recorders emit as this job. They are not processes of the model, and no handler sees their events.
+enum { MP_RECORDER_JOB = 0 };
+
 // An event with what it names looked up. Whatever does not apply, or was lost in a gap, is null.
 // Handlers see the model after the event, and before anything that it ended is freed.
 struct mp_step {

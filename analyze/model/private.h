@@ -45,6 +45,7 @@ static inline uint64_t mp_key(const void *object)
 bool mp_apply_to_queues(struct mp_step *step);
 bool mp_apply_to_definitions(struct mp_step *step);
 void mp_apply_to_process(struct mp_step *step);
+void mp_apply_recorders_event(struct mp_model *model, const struct mp_event *event);
 // These free what the event gave up, once its handlers have run.
 void mp_release_requests(const struct mp_step *step);
 void mp_release_definitions(const struct mp_step *step);

@@ -32,6 +32,8 @@ struct mp_process *mp_model_process(struct mp_model *model, struct mp_identity i
 	struct mp_process *process = mp_table_find(&model->private->processes, identity.job, identity.rank);
 	if (process)
 		return process;
+	if (identity.job == MP_RECORDER_JOB)
+		return NULL;
 	struct mp_job *job = obtain_job(model, identity.job);
 	if ((job->size_is_stated && identity.rank >= job->size) || !grow_job(model, job, identity.rank + 1ull))
 		return NULL;
@@ -261,6 +263,21 @@ void mp_apply_to_process(struct mp_step *step)
 		break;
 	default:
 		break;
+	}
+}
+
+void mp_apply_recorders_event(struct mp_model *model, const struct mp_event *event)
+{
+	if (event->kind == MP_EVENT_job_stopped && !model->stop_time)
+		model->stop_time = event->time;
+	if (event->kind != MP_EVENT_process_vanished)
+		return;
+	const struct mp_process_vanished_event *death = &event->payload->process_vanished;
+	struct mp_process *process = mp_model_process(model, (struct mp_identity){death->of_job, death->of_rank});
+	if (process) {
+		process->vanished = true;
+		process->signal = death->signal;
+		process->vanished_time = event->time;
 	}
 }
 
