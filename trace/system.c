@@ -44,13 +44,13 @@ char *mp_installed_path(const char *name)
 	if (!dladdr1((void *)mp_installed_path, &info, (void **)&object, RTLD_DL_LINKMAP) ||
 	    !realpath(*object->l_name ? object->l_name : "/proc/self/exe", folder))
 		return NULL;
-	for (char *slash; (slash = strrchr(folder, '/'));) {
-		*slash = '\0';
-		char *path = mp_print("%s/lib/%s", folder, name);
-		if (!access(path, F_OK))
-			return path;
-		free(path);
-	}
+	// This code is either in bin/matchpoint or in a file of lib/matchpoint.
+	*strrchr(folder, '/') = '\0';
+	const char *own = basename(folder);
+	char *path = mp_print("%.*s%s%s", (int)(own - folder), folder, strcmp(own, "matchpoint") ? "lib/" : "", name);
+	if (!access(path, F_OK))
+		return path;
+	free(path);
 	return NULL;
 }
 

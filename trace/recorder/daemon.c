@@ -17,6 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "trace/shim/daemon.h"
 #include "trace/system.h"
 
 enum { START_WAIT_S = 20, ANSWER_WAIT_S = 10, ABANDONED_AFTER_S = 5 };
@@ -62,13 +63,26 @@ static void remove_abandoned_homes(const char *parent)
 	free(pattern);
 }
 
-static bool make_home(struct mp_daemon *daemon)
+// The lock lasts as long as the process.
+static bool furnish(const char *home, unsigned lanes)
+{
+	int folder = open(home, O_RDONLY | O_CLOEXEC);
+	int file = openat(folder, MP_LANES_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	return file >= 0 && dprintf(file, "0-%u\n", lanes - 1) > 0 && !close(file) && !flock(folder, LOCK_EX);
+}
+
+static bool make_home(struct mp_daemon *daemon, unsigned lanes)
 {
 	for (size_t i = 0; i < sizeof home_parents / sizeof *home_parents; i++) {
 		remove_abandoned_homes(home_parents[i]);
 		snprintf(daemon->home, sizeof daemon->home, "%s/" HOME_PREFIX "XXXXXX", home_parents[i]);
-		if (mkdtemp(daemon->home))
-			return !flock(open(daemon->home, O_RDONLY | O_CLOEXEC), LOCK_EX);
+		if (!mkdtemp(daemon->home))
+			continue;
+		if (furnish(daemon->home, lanes))
+			return true;
+		int error = errno;
+		mp_remove_tree(daemon->home);
+		errno = error;
 	}
 	*daemon->home = '\0';
 	return false;
@@ -95,10 +109,10 @@ static _Noreturn void become_daemon(const char *home, const char *shim)
 	_exit(EXIT_FAILURE);
 }
 
-char *mp_daemon_start(struct mp_daemon *daemon)
+char *mp_daemon_start(struct mp_daemon *daemon, unsigned lanes)
 {
-	if (!make_home(daemon))
-		return mp_print("cannot make a folder in /tmp: %s", strerror(errno));
+	if (!make_home(daemon, lanes))
+		return mp_print("cannot write in /tmp or /dev/shm: %s", strerror(errno));
 	char *shim = mp_installed_path("matchpoint/daemon-shim.so");
 	if (!shim)
 		return mp_print("lib/matchpoint/daemon-shim.so is not installed");

@@ -10,7 +10,7 @@ struct mp_daemon {
 };
 
 // Starts a private daemon, and points liblttng-ctl at it. Returns what went wrong, or null.
-char *mp_daemon_start(struct mp_daemon *daemon);
+char *mp_daemon_start(struct mp_daemon *daemon, unsigned lanes);
 bool mp_daemon_has_died(const struct mp_daemon *daemon);
 // Kills a private daemon, which is far quicker than its orderly exit, and removes its files.
 void mp_daemon_end(struct mp_daemon *daemon);

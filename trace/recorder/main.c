@@ -266,7 +266,7 @@ int main(int argc, char **argv)
 		start_recording(&recorder, argv[1], strtoul(argv[3], NULL, 10), history);
 	if (recorder.board)
 		recorder.board_place = mp_board_add_node(recorder.board);
-	recorder.members.lanes = recorder.recording.budget.lanes ?: 1;
+	recorder.members.lanes = recorder.recording.session.budget.lanes ?: 1;
 	recorder.members.lane_loads = mp_allocate_zeroed(recorder.members.lanes, sizeof(uint32_t));
 
 	serve_all(&recorder);

@@ -6,22 +6,25 @@
 #include <unistd.h>
 
 #include "trace/recorder/folder.h"
+#include "trace/recorder/wait_files.h"
 #include "trace/system.h"
 
 static char *start(struct mp_recording *recording, const char *trace, uint32_t job, uint64_t history)
 {
-	const char *cause = mp_plan_node_budget(&recording->budget, history);
-	if (cause)
-		return mp_print("%s", cause);
 	recording->folder = mp_make_node_folder(trace, job);
 	if (!recording->folder)
 		return mp_print("cannot write in %s: %s", trace, strerror(errno));
-	char *problem = mp_session_open(&recording->session, recording->folder, &recording->budget);
+	char *problem = mp_session_open(&recording->session, recording->folder, history);
 	if (problem)
 		return problem;
 	// Registering first also makes LTTng set up its buffers while the job is still starting.
-	recording->provider = mp_provider_load(recording->session.daemon.home, &cause);
-	return recording->provider ? NULL : mp_print("%s", cause);
+	const char *cause;
+	const struct mp_provider *provider = mp_provider_load(recording->session.daemon.home, &cause);
+	int error = mp_wait_files_error();
+	if (error)
+		return mp_print("LTTng needs 8 KiB in /dev/shm: %s", strerror(error));
+	recording->provider = provider;
+	return provider ? NULL : mp_print("%s", cause);
 }
 
 char *mp_recording_start(struct mp_recording *recording, const char *trace, uint32_t job, uint64_t history)
@@ -45,6 +48,7 @@ void mp_recording_emit(struct mp_recording *recording, uint32_t lane, enum mp_ev
 void mp_recording_end(struct mp_recording *recording, bool is_worth_keeping)
 {
 	mp_session_close(&recording->session);
+	mp_wait_files_remove();
 	if (recording->folder && !is_worth_keeping)
 		mp_remove_tree(recording->folder);
 	free(recording->folder);

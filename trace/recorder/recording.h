@@ -6,7 +6,6 @@
 
 struct mp_recording {
 	char *folder; // the node's
-	struct mp_budget budget;
 	struct mp_session session;
 	const struct mp_provider *provider; // null when nothing is recorded
 	struct mp_event_header header;

@@ -82,16 +82,20 @@ static int enable_events(struct mp_session *session)
 	return result;
 }
 
-char *mp_session_open(struct mp_session *session, const char *folder, const struct mp_budget *budget)
+char *mp_session_open(struct mp_session *session, const char *folder, uint64_t history)
 {
-	char *problem = user_has_own_session() ? NULL : mp_daemon_start(&session->daemon);
+	bool is_private = !user_has_own_session();
+	const char *shortage = (is_private ? mp_plan_private_budget : mp_plan_shared_budget)(&session->budget, history);
+	if (shortage)
+		return mp_print("%s", shortage);
+	char *problem = is_private ? mp_daemon_start(&session->daemon, session->budget.lanes) : NULL;
 	if (problem)
 		return problem;
 	int result = create(session, folder);
 	if (result >= 0)
 		result = add_channel(session, "metadata", NULL);
 	if (result >= 0)
-		result = add_channel(session, CHANNEL, budget);
+		result = add_channel(session, CHANNEL, &session->budget);
 	if (result >= 0)
 		result = enable_events(session);
 	if (result < 0)

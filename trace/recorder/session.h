@@ -3,17 +3,19 @@
 
 #include <lttng/lttng.h>
 
-#include "trace/budget.h"
+#include "trace/recorder/budget.h"
 #include "trace/recorder/daemon.h"
 
 struct mp_session {
 	struct mp_daemon daemon;
+	struct mp_budget budget;
 	char name[32];
 	struct lttng_handle *handle;
 	bool is_running;
 };
 
-char *mp_session_open(struct mp_session *session, const char *folder, const struct mp_budget *budget);
+// `history` is the size of a flight recording, or 0.
+char *mp_session_open(struct mp_session *session, const char *folder, uint64_t history);
 // Lets a process's events in. Call it before the process registers.
 void mp_session_admit(struct mp_session *session, pid_t pid);
 // Puts everything on disk. The next admission resumes recording.

@@ -1,17 +1,25 @@
 // Preloaded into the private LTTng daemons, never into the program.
+#undef _FORTIFY_SOURCE // it defines open()
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
 #include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "trace/shim/daemon.h"
+
 #define REAL(function) ((__typeof__(function) *)dlsym(RTLD_NEXT, #function))
 
-enum { STAND_IN_FOR_ROOT = 65534 };
+enum { STAND_IN_FOR_ROOT = 65534, MOST_INHERITED_DESCRIPTORS = 256, LONGEST_NAP_US = 2000 };
 
 static bool is_root(void)
 {
@@ -69,13 +77,45 @@ int fchown(int file, uid_t owner, gid_t group)
 	return 0;
 }
 
-// A daemon wakes all of the user's traced programs through a file in /dev/shm. Ours start after it, and the others
-// belong to another daemon.
+// Anonymous files need no room in /dev/shm, and cannot be left behind. One of them is where a daemon wakes all of the
+// user's traced programs: ours start after it, and the others belong to another daemon.
 int shm_open(const char *name, int flags, mode_t mode)
 {
-	if (strstr(name, "lttng-ust-wait"))
-		return memfd_create("wait", MFD_CLOEXEC);
-	return REAL(shm_open)(name, flags, mode);
+	(void)flags, (void)mode;
+	return memfd_create(name, MFD_CLOEXEC);
+}
+
+int shm_unlink(const char *name)
+{
+	(void)name;
+	return 0;
+}
+
+// LTTng makes a buffer for each processor that could ever be plugged in, and is shown one for each lane.
+int open(const char *path, int flags, ...)
+{
+	va_list arguments;
+	va_start(arguments, flags);
+	mode_t mode = flags & O_CREAT ? va_arg(arguments, mode_t) : 0;
+	va_end(arguments);
+	char lanes[PATH_MAX];
+	if (!strcmp(path, MP_POSSIBLE_PROCESSORS)) {
+		snprintf(lanes, sizeof lanes, "%s/" MP_LANES_FILE, getenv("LTTNG_HOME"));
+		path = lanes;
+	}
+	return openat(AT_FDCWD, path, flags, mode);
+}
+
+// Each daemon begins by closing every descriptor up to this limit, which is a billion in some containers.
+long sysconf(int name)
+{
+	return name == _SC_OPEN_MAX ? MOST_INHERITED_DESCRIPTORS : REAL(sysconf)(name);
+}
+
+// The consumer waits for its own threads in sleeps of 100 and 200 ms.
+int usleep(useconds_t microseconds)
+{
+	return REAL(usleep)(MIN(microseconds, LONGEST_NAP_US));
 }
 
 // With these two the consumer waits for each packet to reach the disk, then drops it from the cache. It could then

@@ -1,23 +1,28 @@
-#include "trace/budget.h"
+#include "trace/recorder/budget.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
+#include "trace/shim/daemon.h"
 #include "trace/system.h"
 
 enum {
-	NODE_MEMORY = 320 << 20,
 	// A rank in a tight loop fills this in about 25 ms, which outlasts the consumer's wait for a busy processor.
 	LANE_MEMORY = 16 << 20,
 	LARGEST_PACKET = 1 << 20,
 	LEAST_PACKETS = 4,
 	MOST_PACKETS = 256,
 	FILES_PER_LANE = 4,
-	METADATA_ROOM = 96 << 10,
+	METADATA_ROOM = 128 << 10,
+	LEAST_LANE_HISTORY = 64 << 10,
+	// The session daemon holds five for a lane, and two for each process.
+	DESCRIPTORS_PER_LANE = 8,
 };
 
 static uint64_t power_of_two_within(uint64_t limit)
@@ -25,11 +30,10 @@ static uint64_t power_of_two_within(uint64_t limit)
 	return limit ? 1ULL << (63 - __builtin_clzll(limit)) : 0;
 }
 
-const char *mp_plan_budget(struct mp_budget *budget, uint32_t lanes, uint64_t free_memory, uint64_t history)
+const char *mp_plan_budget(struct mp_budget *budget, uint32_t lanes, uint64_t memory, uint64_t history)
 {
 	uint64_t page = sysconf(_SC_PAGESIZE);
-	// The rest of /dev/shm is for the job's own messages.
-	uint64_t share = MIN(NODE_MEMORY, free_memory / 4) / lanes;
+	uint64_t share = MIN(MP_NODE_BUFFER_MEMORY, memory) / lanes;
 	*budget = (struct mp_budget){.lanes = lanes};
 	budget->packet_size = MIN(LARGEST_PACKET, power_of_two_within(share / (LEAST_PACKETS + 1)));
 	if (budget->packet_size < page)
@@ -41,7 +45,7 @@ const char *mp_plan_budget(struct mp_budget *budget, uint32_t lanes, uint64_t fr
 		budget->file_size = room / FILES_PER_LANE / page * page;
 		budget->packet_size = MIN(budget->packet_size, power_of_two_within(budget->file_size));
 		if (budget->packet_size < page)
-			return "--flight-recorder needs at least 96K, and 17K more for each processor";
+			return "--flight-recorder needs at least 128K, and 17K more for each processor";
 	}
 	// The consumer holds one more.
 	budget->packets = power_of_two_within(MIN(share - budget->packet_size, LANE_MEMORY) / budget->packet_size);
@@ -49,10 +53,22 @@ const char *mp_plan_budget(struct mp_budget *budget, uint32_t lanes, uint64_t fr
 	return NULL;
 }
 
+const char *mp_plan_private_budget(struct mp_budget *budget, uint64_t history)
+{
+	cpu_set_t allowed;
+	uint64_t lanes = sched_getaffinity(0, sizeof allowed, &allowed) ? get_nprocs() : CPU_COUNT(&allowed);
+	struct rlimit descriptors;
+	getrlimit(RLIMIT_NOFILE, &descriptors);
+	lanes = MIN(lanes, descriptors.rlim_max / DESCRIPTORS_PER_LANE);
+	if (history)
+		lanes = MIN(lanes, (history - MIN(history, METADATA_ROOM)) / LEAST_LANE_HISTORY);
+	return mp_plan_budget(budget, MAX(lanes, 1), UINT64_MAX, history);
+}
+
 static uint32_t possible_processors(void)
 {
 	char list[256]; // such as "0-3,8-11"
-	if (mp_read_file(list, sizeof list, "/sys/devices/system/cpu/possible") <= 0)
+	if (mp_read_file(list, sizeof list, MP_POSSIBLE_PROCESSORS) <= 0)
 		return get_nprocs_conf();
 	const char *last = list + strlen(list);
 	while (last > list && last[-1] != '-' && last[-1] != ',')
@@ -60,13 +76,14 @@ static uint32_t possible_processors(void)
 	return strtoul(last, NULL, 10) + 1;
 }
 
-const char *mp_plan_node_budget(struct mp_budget *budget, uint64_t history)
+const char *mp_plan_shared_budget(struct mp_budget *budget, uint64_t history)
 {
 	struct statvfs shared;
 	uint64_t free_memory = statvfs("/dev/shm", &shared) ? 0
 	                       : shared.f_blocks            ? shared.f_bavail * shared.f_frsize
 	                                                    : UINT64_MAX;
-	return mp_plan_budget(budget, possible_processors(), free_memory, history);
+	// The rest is for the job.
+	return mp_plan_budget(budget, possible_processors(), free_memory / 4, history);
 }
 
 uint64_t mp_budget_memory(const struct mp_budget *budget)
