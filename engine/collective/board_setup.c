@@ -50,7 +50,7 @@ static bool map_board(struct mp_schedule *schedule, const struct mp_step *step)
 	*board = (struct mp_board){team, memory, setup->cell.size, setup->cell.self,
 	                           .partial_results = mp_allocate(MP_NOTICE_SIZE / 2)};
 	for (uint32_t member = 0; member < board->size; member++)
-		board->peers[member] = team->peer(team, false, setup->cell.first + member);
+		board->peers[member] = team->peer(team, false, mp_rank_in(&setup->cell, member));
 	mp_chain_init(&board->watch.queue);
 	setup->has_mapped[board->self] = true;
 	team->cache->counters->boards++;

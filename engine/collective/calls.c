@@ -3,6 +3,7 @@
 
 #include "engine/collective/board.h"
 #include "engine/collective/combine.h"
+#include "engine/collective/nodes.h"
 #include "engine/collective/spread.h"
 
 struct mp_buffer mp_plan_input(struct mp_schedule *schedule)
@@ -13,38 +14,56 @@ struct mp_buffer mp_plan_input(struct mp_schedule *schedule)
 	return input;
 }
 
+// Every kernel commutes. The barrier that begins a strict reduction has empty vectors.
+static bool needs_rank_order(const struct mp_schedule *schedule, struct mp_buffer input)
+{
+	return input.size && !schedule->call.reduction->kernel;
+}
+
+// Returns where the head of the level has the result.
+static struct mp_buffer plan_level_reduce(const struct mp_circle *level, struct mp_buffer input,
+                                          struct mp_buffer output)
+{
+	if (level->size == 1)
+		return input;
+	mp_plan_reduce(level, level->head, input, output);
+	return output;
+}
+
 void mp_plan_group_reduce(struct mp_schedule *schedule, uint32_t root, struct mp_buffer input, struct mp_buffer output)
 {
-	struct mp_levels levels = mp_levels_for(schedule, root);
+	struct mp_levels levels;
 
-	if (levels.cell.size > 1) {
-		mp_plan_reduce(&levels.cell, levels.cell_root, input, output);
-		input = output;
-	}
-	if (levels.is_leader)
-		mp_plan_reduce(&levels.leaders, levels.leaders_root, input, output);
+	mp_find_levels(&levels, schedule, root, needs_rank_order(schedule, input));
+	for (uint32_t level = 0; level <= levels.highest; level++)
+		input = plan_level_reduce(&levels.at[level], input, output);
+	if (schedule->team->rank == root)
+		mp_plan_copy(schedule, output, input);
 }
 
 // A barrier is the same with empty vectors.
 static void plan_allreduce(struct mp_schedule *schedule, struct mp_buffer input, struct mp_buffer output)
 {
-	struct mp_levels levels = mp_levels_for(schedule, 0);
-	bool has_board = mp_plan_board(&levels.cell);
+	struct mp_levels levels;
 
-	if (has_board)
+	mp_find_levels(&levels, schedule, 0, needs_rank_order(schedule, input));
+
+	bool has_board = mp_plan_board(&levels.at[MP_CELL_LEVEL]);
+	uint32_t lowest = has_board ? MP_NODE_LEVEL : MP_CELL_LEVEL; // that uses messages
+
+	if (has_board) {
 		mp_plan_board_allreduce(schedule, input, output);
-	else if (levels.leaders.size == 1)
-		mp_plan_allreduce(&levels.cell, input, output);
-	else if (levels.cell.size > 1)
-		mp_plan_reduce(&levels.cell, 0, input, output);
-	if (levels.leaders.size == 1)
-		return;
-	if (levels.is_leader)
-		mp_plan_allreduce(&levels.leaders, levels.cell.size > 1 ? output : input, output);
-	if (has_board)
+		input = output;
+	}
+	for (uint32_t level = lowest; level <= levels.highest; level++)
+		if (level == levels.top)
+			mp_plan_allreduce(&levels.at[level], input, output);
+		else
+			input = plan_level_reduce(&levels.at[level], input, output);
+	for (uint32_t level = mp_smaller(levels.highest + 1, levels.top); level-- > lowest;)
+		mp_plan_broadcast(&levels.at[level], 0, output);
+	if (has_board && levels.top != MP_CELL_LEVEL)
 		mp_plan_board_broadcast(schedule, output);
-	else
-		mp_plan_broadcast(&levels.cell, 0, output);
 }
 
 static void plan_reduction(struct mp_schedule *schedule)

@@ -1,7 +1,7 @@
 // Algorithms that reduce. They work on vectors: packed bytes for a kernel, and elements as the program has them for
 // its own function. The output may be the input. Each leaves none of its messages under way.
 //
-// They all combine the ranks' vectors in rank order and along the same tree, whatever the size, the root or the way
+// They all combine the members' vectors in order and along the same tree, whatever the size, the root or the way
 // that the data travels: while the ranks are more than a power of two, the first ones pair up; then all do, level by
 // level. So a result's bits depend only on the operands and on where the ranks run.
 #pragma once

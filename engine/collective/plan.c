@@ -13,29 +13,11 @@ struct mp_circle mp_other_group(struct mp_schedule *schedule)
 	        .schedule = schedule, .size = schedule->team->remote_size, .self = MP_ANY, .is_remote = true};
 }
 
-struct mp_levels mp_levels_for(struct mp_schedule *schedule, uint32_t root)
+uint32_t mp_rank_in(const struct mp_circle *circle, uint32_t member)
 {
-	const struct mp_cells *cells = mp_team_cells(schedule->team);
-	uint32_t first = cells->starts[cells->own], root_cell = mp_cell_of(cells, root);
-	uint32_t self = schedule->team->rank - first, cell_root = root_cell == cells->own ? root - first : 0;
-
-	return (struct mp_levels){
-	        .cell = {schedule, cells->starts[cells->own + 1] - first, self, .first = first},
-	        .leaders = {schedule, cells->count, cells->own, .leaders = cells->starts, .stand_in = root},
-	        .cell_root = cell_root,
-	        .leaders_root = root_cell,
-	        .is_leader = self == cell_root,
-	};
-}
-
-static uint32_t rank_of(const struct mp_circle *circle, uint32_t member)
-{
-	const uint32_t *leaders = circle->leaders;
-
-	if (!leaders)
+	if (!circle->ranks)
 		return circle->first + member;
-	return leaders[member] <= circle->stand_in && circle->stand_in < leaders[member + 1] ? circle->stand_in
-	                                                                                     : leaders[member];
+	return member == circle->head ? circle->head_rank : circle->ranks[(size_t)member * circle->stride];
 }
 
 static struct mp_step *plan_message(const struct mp_circle *circle, enum mp_step_kind kind, uint32_t member,
@@ -43,7 +25,7 @@ static struct mp_step *plan_message(const struct mp_circle *circle, enum mp_step
 {
 	const struct mp_team *team = circle->schedule->team;
 	struct mp_step *step = mp_add_step(circle->schedule, kind, buffer);
-	uint32_t rank = rank_of(circle, member);
+	uint32_t rank = mp_rank_in(circle, member);
 
 	step->message.peer = team->peer(team, circle->is_remote, rank);
 	step->message.origin = kind == MP_STEP_SEND ? team->rank : rank;

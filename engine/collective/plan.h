@@ -7,23 +7,16 @@
 struct mp_circle {
 	struct mp_schedule *schedule;
 	uint32_t size, self;
-	bool is_remote;          // the other group, in which `self` is MP_ANY
-	uint32_t first;          // the ranks count up from here, unless they are listed
-	const uint32_t *leaders; // a rank from each cell
-	uint32_t stand_in;       // takes the place of its cell's leader
+	bool is_remote;        // the other group, in which `self` is MP_ANY
+	uint32_t first;        // the ranks count up from here, unless they are listed
+	const uint32_t *ranks; // one at every `stride` places
+	uint32_t stride;
+	uint32_t head, head_rank; // the member that leads listed ranks, and the rank that acts as it
 };
 
 struct mp_circle mp_own_group(struct mp_schedule *schedule);
 struct mp_circle mp_other_group(struct mp_schedule *schedule);
-
-// The two levels of a node-aware algorithm. `root` stands in for the leader of its cell.
-struct mp_levels {
-	struct mp_circle cell, leaders;
-	uint32_t cell_root, leaders_root;
-	bool is_leader;
-};
-
-struct mp_levels mp_levels_for(struct mp_schedule *schedule, uint32_t root);
+uint32_t mp_rank_in(const struct mp_circle *circle, uint32_t member);
 
 static inline struct mp_buffer mp_bytes(const void *base, size_t size)
 {

@@ -1,5 +1,7 @@
 #include "engine/collective/spread.h"
 
+#include "engine/collective/nodes.h"
+
 enum {
 	FLAT_SIZE_MAX = 8,         // ranks that a root serves by itself
 	TREE_BLOCK_MAX = 8 << 10,  // above this, copying a block along a tree costs more than a message saves
@@ -122,11 +124,11 @@ void mp_plan_broadcast(const struct mp_circle *circle, uint32_t root, struct mp_
 
 void mp_plan_group_broadcast(struct mp_schedule *schedule, uint32_t root, struct mp_buffer buffer)
 {
-	struct mp_levels levels = mp_levels_for(schedule, root);
+	struct mp_levels levels;
 
-	if (levels.is_leader)
-		mp_plan_broadcast(&levels.leaders, levels.leaders_root, buffer);
-	mp_plan_broadcast(&levels.cell, levels.cell_root, buffer);
+	mp_find_levels(&levels, schedule, root, false);
+	for (uint32_t level = levels.highest + 1; level--;)
+		mp_plan_broadcast(&levels.at[level], levels.at[level].head, buffer);
 }
 
 bool mp_takes_tree(const struct mp_circle *circle, size_t block_size)

@@ -4,7 +4,7 @@
 #include "engine/collective/plan.h"
 
 void mp_plan_broadcast(const struct mp_circle *circle, uint32_t root, struct mp_buffer buffer);
-// Within the own group, first among the cells' leaders and then within each cell.
+// Within the own group, first among the nodes and then within each.
 void mp_plan_group_broadcast(struct mp_schedule *schedule, uint32_t root, struct mp_buffer buffer);
 
 // Whether equal blocks of this size are gathered and scattered along a tree. Large ones go straight to the root, whose

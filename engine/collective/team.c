@@ -21,7 +21,8 @@ void mp_team_close(struct mp_team *team)
 		return;
 	mp_board_destroy(cache->board);
 	mp_schedule_free(cache->spare);
-	free(cache->cells.starts);
+	mp_node_map_free(cache->nodes);
+	mp_node_map_free(cache->runs);
 	free(cache);
 	team->cache = NULL;
 }
@@ -31,44 +32,4 @@ void mp_team_restate(struct mp_team *team)
 	if (team->cache)
 		MP_CHAIN_EACH (link, &team->cache->running)
 			mp_trace_start(MP_CONTAINER(link, struct mp_schedule, running));
-}
-
-static uint64_t node_of(const struct mp_team *team, uint32_t rank)
-{
-	const struct mp_engine_config *config = mp_engine_config(team->engine);
-	struct mp_address address;
-
-	config->locate(config->owner, team->peer(team, false, rank), &address);
-	return address.node;
-}
-
-const struct mp_cells *mp_team_cells(struct mp_team *team)
-{
-	struct mp_cells *cells = &team->cache->cells;
-	uint64_t last_node = 0;
-
-	if (cells->starts)
-		return cells;
-	cells->starts = mp_reallocate(NULL, (size_t)team->size + 1, sizeof *cells->starts);
-	for (uint32_t rank = 0; rank < team->size; rank++) {
-		uint64_t node = team->size > 1 ? node_of(team, rank) : 0;
-
-		if (!node || node != last_node || rank - cells->starts[cells->count - 1] == MP_CELL_MAX)
-			cells->starts[cells->count++] = rank;
-		last_node = node;
-	}
-	cells->starts[cells->count] = team->size;
-	cells->starts = mp_reallocate(cells->starts, (size_t)cells->count + 1, sizeof *cells->starts);
-	cells->own = mp_cell_of(cells, team->rank);
-	return cells;
-}
-
-uint32_t mp_cell_of(const struct mp_cells *cells, uint32_t rank)
-{
-	uint32_t cell = 0;
-
-	for (uint32_t count = cells->count; count > 1; count -= count / 2)
-		if (cells->starts[cell + count / 2] <= rank)
-			cell += count / 2;
-	return cell;
 }

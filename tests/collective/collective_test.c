@@ -21,8 +21,11 @@ static struct job *random_job(uint32_t size)
 	settings.strict = !below(6);
 	if (!below(4))
 		settings.eager_limit = below(100);
-	return open_job((struct groups){size, size > 1 && !below(4) ? 1 + below(size - 1) : size},
-	                below(2) ? size : 1 + below(size), settings);
+
+	struct job *job = open_job((struct groups){size, size > 1 && !below(4) ? 1 + below(size - 1) : size},
+	                           below(3) ? 1 + below(1 + below(size)) : size, settings);
+	job->node_count = below(4);
+	return job;
 }
 
 // One trial on every rank of a job.
@@ -166,6 +169,49 @@ static void no_rank_of_128_sends_or_receives_many_messages(void)
 	close_job(job);
 }
 
+static uint32_t crossings;
+
+static void count_crossing(struct mp_sink *sink, enum mp_event_kind kind, const void *payload)
+{
+	const struct member *member = MP_CONTAINER(sink, struct member, sink);
+	const struct mp_send_posted_event *send = payload;
+
+	crossings += kind == MP_EVENT_send_posted &&
+	             node_of_rank(member->job, send->peer) != node_of_rank(member->job, member->address.identity.rank);
+}
+
+// Four nodes of 18 ranks, so two cells each, with the ranks in blocks and then dealt out one by one.
+static void only_one_rank_of_each_node_uses_the_network(void)
+{
+	static const struct {
+		enum mp_collective_kind kind;
+		uint32_t messages;
+	} calls[] = {{MP_BARRIER, 4 * 2}, {MP_BROADCAST, 3}, {MP_REDUCE, 3}, {MP_ALLREDUCE, 4 * 2}};
+
+	for (int is_dealt = 0; is_dealt < 2; is_dealt++) {
+		struct job *job = open_job((struct groups){72, 72}, is_dealt ? 1 : 18, usual);
+
+		job->node_count = 4;
+		for (uint32_t rank = 0; rank < 72; rank++)
+			job->members[rank].sink.emit = count_crossing;
+		for (uint32_t i = 0; i < 24; i++) {
+			struct run *run = mp_allocate_zeroed(1, sizeof *run);
+
+			run->trial = (struct trial){job->groups, i, calls[i % 4].kind,
+			                            below(72),   2, .is_ordered = i / 4 % 3 == 1};
+			run->flags = MP_OP_BLOCKING;
+			crossings = 0;
+			run_in_order(job, run, 1);
+			for (uint32_t rank = 0; rank < 72; rank++)
+				check(run, rank, 0);
+			CHECK(crossings == calls[i % 4].messages ||
+			      (is_dealt && run->trial.is_ordered && run->trial.kind >= MP_REDUCE));
+			destroy(run, 1);
+		}
+		close_job(job);
+	}
+}
+
 // Sums the same awkward numbers in every place of a vector, and returns the bits that every rank with a result got.
 static uint32_t sum_bits(struct job *job, enum mp_collective_kind kind, size_t count, uint16_t flags)
 {
@@ -198,6 +244,8 @@ static void a_sum_has_the_same_bits_whatever_its_size_root_or_form(void)
 {
 	for (uint32_t size = 3; size < 24; size += 2) {
 		struct job *job = open_job((struct groups){size, size}, size % 3 ? size : 4, usual);
+
+		job->node_count = 2;
 		uint32_t bits = sum_bits(job, MP_ALLREDUCE, 1, 0);
 
 		for (int i = 0; i < 16; i++)
@@ -295,6 +343,7 @@ int main(void)
 	RUN(large_blocks_arrive);
 	RUN(persistent_collectives_start_in_any_order);
 	RUN(no_rank_of_128_sends_or_receives_many_messages);
+	RUN(only_one_rank_of_each_node_uses_the_network);
 	RUN(a_sum_has_the_same_bits_whatever_its_size_root_or_form);
 	RUN(a_strict_collective_waits_for_every_rank);
 	RUN(a_board_carries_an_allreduce_without_messages);

@@ -5,12 +5,17 @@
 #include "engine/rails/shm.h"
 #include "tests/support/check.h"
 
+uint32_t node_of_rank(const struct job *job, uint32_t rank)
+{
+	return rank / job->ranks_per_node % (job->node_count ?: RANKS_MAX);
+}
+
 static void locate(void *owner, uint32_t rank, struct mp_address *address)
 {
 	const struct job *job = owner;
 
 	*address = job->members[rank].address;
-	address->node = 1 + rank / job->ranks_per_node;
+	address->node = 1 + node_of_rank(job, rank);
 }
 
 static uint32_t peer_of(const struct mp_team *team, bool is_remote, uint32_t rank)
@@ -38,6 +43,11 @@ static struct mp_rail *open_rail(struct mp_identity identity)
 	return rail;
 }
 
+static void ignore_event(struct mp_sink *sink, enum mp_event_kind kind, const void *payload)
+{
+	(void)sink, (void)kind, (void)payload;
+}
+
 struct job *open_job(struct groups groups, uint32_t ranks_per_node, struct mp_engine_config settings)
 {
 	struct job *job = mp_allocate_zeroed(1, sizeof *job);
@@ -52,6 +62,8 @@ struct job *open_job(struct groups groups, uint32_t ranks_per_node, struct mp_en
 		uint32_t size = rank < groups.split ? groups.split : groups.size - groups.split;
 
 		settings.identity = (struct mp_identity){1, rank};
+		settings.sink = &member->sink;
+		member->sink.emit = ignore_event;
 		member->job = job;
 		member->engine = mp_engine_create(&settings);
 		mp_engine_add_rail(member->engine, mp_self_rail_create(settings.identity, 0));
