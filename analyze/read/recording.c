@@ -106,8 +106,9 @@ static bool read_traces(struct mp_recording *recording, const struct survey *sur
 static bool check_not_empty(const struct mp_recording *recording, const struct survey *survey, const char *folder,
                             struct mp_error *error)
 {
-	if (mp_spool_next_chunk(recording->spool, &(struct mp_chunk){0}))
-		return true;
+	for (struct mp_chunk chunk = {0}; mp_spool_next_chunk(recording->spool, &chunk);)
+		if (chunk.identity.job != MP_RECORDER_JOB)
+			return true;
 	if (recording->damage.count)
 		return mp_error_set(error, "no event could be read: %s", recording->damage.items[0]);
 	if (recording->is_live)

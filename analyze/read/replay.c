@@ -1,170 +1,201 @@
-// Merges the processes' events by time. An event whose cause has not been fed waits for it, and a long wait shows that
-// its host's clock is behind.
-#include <xxhash.h>
-
+// Merges the processes' events. Each host's events keep the order of its clock, and hosts take turns by time.
+//
+// An event is recorded a little after its transition, so an effect can be stamped before its cause. The cause is then
+// pulled ahead if it is on the same host. Otherwise the whole host waits, and a long wait shows that its clock is behind.
+#include "analyze/base/heap.h"
 #include "analyze/base/progress.h"
 #include "analyze/read/cursor.h"
 #include "analyze/read/recording.h"
 
-// A send is recorded after its message has left, so a preempted sender can seem this late on any clock.
+// A preempted sender can seem this late on any clock.
 enum { SKEW_NS = 50 * 1000 * 1000 };
 enum { PROGRESS_EVERY = 1 << 16 };
 
-struct clock {
+struct host {
 	struct mp_entry entry;
-	uint64_t offset;
+	struct mp_turn turn;
+	uint64_t offset; // added to its clock
+	struct mp_heap tracks;
+	struct track *waiter; // while the host waits: whose next event has its cause elsewhere
+	struct mp_chain among_waiting;
 };
 
+// One process's events.
 struct track {
 	struct mp_entry entry;
+	struct mp_turn turn;
 	struct mp_cursor cursor;
 	const struct mp_event *next;
-	struct clock *clock; // null until its host is known
-	struct track *awaited;
-	struct mp_chain waiters, among_waiters;
-	bool is_forced;
-};
-
-struct turn {
-	uint64_t time;
-	struct track *track;
+	struct host *host;
+	struct mp_chain waiting_hosts;
+	uint64_t last_search;
 };
 
 struct mp_replay {
 	int spool;
 	struct mp_model *model;
-	struct mp_table tracks, clocks;
-	MP_ARRAY(struct turn) heap;
+	struct mp_table tracks, hosts;
+	struct mp_heap ready; // hosts that have events left and do not wait
 	size_t waiting;
+	uint64_t searches;
 	struct mp_progress progress;
 };
 
-static uint64_t time_of(const struct track *track)
+static struct track *first_track(const struct host *host)
 {
-	return track->next->time + (track->clock ? track->clock->offset : 0);
+	return MP_CONTAINER(mp_heap_first(&host->tracks), struct track, turn);
 }
 
-static bool is_before(struct turn a, struct turn b)
+static void schedule_host(struct mp_replay *replay, struct host *host)
 {
-	// Ties are broken by rank, so that the order does not depend on how the streams were read.
-	return a.time != b.time ? a.time < b.time : a.track->entry.key[1] < b.track->entry.key[1];
-}
-
-static void schedule(struct mp_replay *replay, struct track *track)
-{
-	struct turn turn = {time_of(track), track};
-	size_t place = replay->heap.count;
-	MP_PUSH(replay->heap, turn);
-	struct turn *heap = replay->heap.items;
-	for (; place && is_before(turn, heap[(place - 1) / 2]); place = (place - 1) / 2)
-		heap[place] = heap[(place - 1) / 2];
-	heap[place] = turn;
-}
-
-static struct track *take_earliest(struct mp_replay *replay)
-{
-	struct turn *heap = replay->heap.items;
-	struct track *earliest = heap[0].track;
-	size_t count = --replay->heap.count, place = 0;
-	for (size_t child; (child = 2 * place + 1) < count; place = child) {
-		child += child + 1 < count && is_before(heap[child + 1], heap[child]);
-		if (!is_before(heap[child], heap[count]))
-			break;
-		heap[place] = heap[child];
+	if (host->waiter || !host->tracks.turns.count) {
+		mp_heap_remove(&replay->ready, &host->turn);
+		return;
 	}
-	heap[place] = heap[count];
+	host->turn.time = first_track(host)->turn.time + host->offset;
+	mp_heap_set(&replay->ready, &host->turn);
+}
+
+static void schedule_track(struct mp_replay *replay, struct track *track)
+{
+	if (track->next) {
+		track->turn.time = track->next->time;
+		mp_heap_set(&track->host->tracks, &track->turn);
+	} else {
+		mp_heap_remove(&track->host->tracks, &track->turn);
+	}
+	schedule_host(replay, track->host);
+}
+
+// Null if the track's next event can be fed. Across a gap nothing needs causal order, and the cause may be lost.
+static struct track *awaited_by(const struct mp_replay *replay, const struct track *track)
+{
+	if (!track->next || !mp_history_is_whole(replay->model))
+		return NULL;
+	const struct mp_process *process = mp_model_awaits(replay->model, track->next);
+	struct track *awaited =
+	        process ? mp_table_find(&replay->tracks, process->identity.job, process->identity.rank) : NULL;
+	return awaited && awaited->next ? awaited : NULL;
+}
+
+static void wake(struct mp_replay *replay, struct host *host)
+{
+	mp_chain_remove(&host->among_waiting);
+	host->waiter = NULL;
+	replay->waiting--;
+	schedule_host(replay, host);
+}
+
+static void wake_waiting_hosts(struct mp_replay *replay, struct track *fed, uint64_t time)
+{
+	MP_ITEMS_EACH (struct host, host, &fed->waiting_hosts, among_waiting) {
+		if (awaited_by(replay, host->waiter) == fed)
+			continue;
+		const struct mp_event *effect = host->waiter->next;
+		bool was_cause = fed->next && mp_history_is_whole(replay->model);
+		if (effect && was_cause && effect->time + host->offset + SKEW_NS < time)
+			host->offset = time - effect->time;
+		wake(replay, host);
+	}
+}
+
+static void wake_all(struct mp_replay *replay)
+{
+	MP_TABLE_EACH (struct host, host, &replay->hosts)
+		if (host->waiter)
+			wake(replay, host);
+}
+
+// Follows causes from the host's earliest event, and returns the track to feed, or null if the host now waits.
+static struct track *follow_causes(struct mp_replay *replay, struct host *host, bool may_wait)
+{
+	struct track *track = first_track(host);
+	replay->searches++;
+	// Only in a damaged trace do events wait for each other in a circle.
+	for (struct track *cause; (cause = awaited_by(replay, track)) && track->last_search != replay->searches;
+	     track = cause) {
+		track->last_search = replay->searches;
+		if (cause->host == host || !may_wait)
+			continue;
+		host->waiter = track;
+		mp_chain_append(&cause->waiting_hosts, &host->among_waiting);
+		replay->waiting++;
+		schedule_host(replay, host);
+		return NULL;
+	}
+	return track;
+}
+
+static struct host *earliest_waiting_host(const struct mp_replay *replay)
+{
+	struct host *earliest = NULL;
+	MP_TABLE_EACH (struct host, host, &replay->hosts)
+		if (host->waiter && (!earliest || host->turn.time < earliest->turn.time))
+			earliest = host;
 	return earliest;
 }
 
-static struct track *track_of(const struct mp_replay *replay, const struct mp_process *process)
+static struct track *next_track(struct mp_replay *replay)
 {
-	return process ? mp_table_find(&replay->tracks, process->identity.job, process->identity.rank) : NULL;
+	if (replay->waiting && !mp_history_is_whole(replay->model))
+		wake_all(replay);
+	for (struct mp_turn *turn; (turn = mp_heap_first(&replay->ready));) {
+		struct track *track = follow_causes(replay, MP_CONTAINER(turn, struct host, turn), true);
+		if (track)
+			return track;
+	}
+	// Hosts wait for each other when each holds a cause that was stamped late.
+	return replay->waiting ? follow_causes(replay, earliest_waiting_host(replay), false) : NULL;
 }
 
-static void wake(struct mp_replay *replay, struct track *track)
+static void start_track(struct mp_replay *replay, struct track *track)
 {
-	mp_chain_remove(&track->among_waiters);
-	track->awaited = NULL;
-	replay->waiting--;
-	schedule(replay, track);
+	uint64_t name = 0;
+	MP_EACH (chunk, track->cursor.chunks)
+		name = chunk->host ?: name;
+	track->host = mp_table_obtain(&replay->hosts, name, 0, sizeof *track->host);
+	// Ties are broken so that the order does not depend on how the streams were read.
+	track->host->turn.tiebreak = name;
+	track->turn.tiebreak = track->entry.key[1] << 32 | track->entry.key[0];
+	mp_chain_init(&track->waiting_hosts);
+	track->next = mp_cursor_start(&track->cursor, replay->spool);
+	schedule_track(replay, track);
 }
 
-static void wake_waiters(struct mp_replay *replay, struct track *track)
+struct mp_replay *mp_replay_open(const struct mp_recording *recording, struct mp_model *model, const char *task)
 {
-	MP_ITEMS_EACH (struct track, waiter, &track->waiters, among_waiters)
-		wake(replay, waiter);
-}
-
-static void wake_peer(void *owner, const struct mp_step *step)
-{
-	struct mp_replay *replay = owner;
-	struct track *waiter = replay->waiting ? track_of(replay, step->peer) : NULL;
-	if (!waiter || waiter->awaited != track_of(replay, step->process) ||
-	    mp_model_awaits(replay->model, waiter->next))
-		return;
-	if (waiter->clock && waiter->clock != waiter->awaited->clock && time_of(waiter) + SKEW_NS < step->time)
-		waiter->clock->offset += step->time - time_of(waiter);
-	wake(replay, waiter);
-}
-
-// Nothing that needs causal order is reported across a gap, and the cause itself may be lost.
-static void wake_everyone(void *owner, const struct mp_step *step)
-{
-	(void)step;
-	struct mp_replay *replay = owner;
-	if (replay->waiting)
-		MP_TABLE_EACH (struct track, track, &replay->tracks)
-			wake_waiters(replay, track);
-}
-
-static void find_clock(void *owner, const struct mp_step *step)
-{
-	struct mp_replay *replay = owner;
-	const char *host = step->process->host;
-	track_of(replay, step->process)->clock =
-	        mp_table_obtain(&replay->clocks, XXH3_64bits(host, strlen(host)), 0, sizeof(struct clock));
-}
-
-// Only a damaged trace makes events wait for each other in a circle.
-static void force_earliest(struct mp_replay *replay)
-{
-	struct track *earliest = NULL;
-	MP_TABLE_EACH (struct track, track, &replay->tracks)
-		if (track->awaited && (!earliest || time_of(track) < time_of(earliest)))
-			earliest = track;
-	earliest->is_forced = true;
-	wake(replay, earliest);
-}
-
-static bool starts_waiting(struct mp_replay *replay, struct track *track)
-{
-	if (track->is_forced || !mp_history_is_whole(replay->model))
-		return false;
-	struct track *awaited = track_of(replay, mp_model_awaits(replay->model, track->next));
-	if (!awaited || !awaited->next)
-		return false;
-	track->awaited = awaited;
-	mp_chain_append(&awaited->waiters, &track->among_waiters);
-	replay->waiting++;
-	return true;
-}
-
-// Returns the number of events.
-static uint64_t load_tracks(struct mp_replay *replay)
-{
-	uint64_t events = 0;
-	for (struct mp_chunk chunk = {0}; mp_spool_next_chunk(replay->spool, &chunk); events += chunk.events) {
+	struct mp_replay *replay = mp_allocate(sizeof *replay);
+	*replay = (struct mp_replay){.spool = recording->spool, .model = model, .progress.task = task};
+	for (struct mp_chunk chunk = {0}; mp_spool_next_chunk(replay->spool, &chunk);) {
 		struct track *track =
 		        mp_table_obtain(&replay->tracks, chunk.identity.job, chunk.identity.rank, sizeof *track);
 		MP_PUSH(track->cursor.chunks, chunk);
+		replay->progress.total += chunk.events;
 	}
-	MP_TABLE_EACH (struct track, track, &replay->tracks) {
-		mp_chain_init(&track->waiters);
-		track->next = mp_cursor_start(&track->cursor, replay->spool);
-		if (track->next)
-			schedule(replay, track);
-	}
-	return events;
+	MP_TABLE_EACH (struct track, track, &replay->tracks)
+		start_track(replay, track);
+	return replay;
+}
+
+bool mp_replay_step(struct mp_replay *replay, uint64_t duration)
+{
+	struct mp_model *model = replay->model;
+	struct track *track = next_track(replay);
+	if (!track)
+		return false;
+	struct mp_event event = *track->next;
+	event.time += track->host->offset;
+	if (model->events && event.time > model->first_time && event.time - model->first_time > duration)
+		return false;
+	mp_model_feed(model, &event);
+	track->next = mp_cursor_advance(&track->cursor, replay->spool);
+	if (track->host->waiter == track)
+		wake(replay, track->host);
+	schedule_track(replay, track);
+	wake_waiting_hosts(replay, track, event.time);
+	if (replay->progress.task && model->events % PROGRESS_EVERY == 0)
+		mp_progress_show(&replay->progress, model->events);
+	return true;
 }
 
 static void free_track(void *track)
@@ -173,62 +204,18 @@ static void free_track(void *track)
 	free(track);
 }
 
-struct mp_replay *mp_replay_open(const struct mp_recording *recording, struct mp_model *model, const char *task)
+static void free_host(void *host)
 {
-	struct mp_replay *replay = mp_allocate(sizeof *replay);
-	*replay = (struct mp_replay){.spool = recording->spool, .model = model};
-	mp_subscribe(model, MP_EVENT_send_posted, wake_peer, replay);
-	mp_subscribe(model, MP_EVENT_recv_matched, wake_peer, replay);
-	mp_subscribe(model, MP_EVENT_message_dropped, wake_peer, replay);
-	mp_subscribe(model, MP_TOPIC_GAP, wake_everyone, replay);
-	mp_subscribe_with_restated(model, MP_EVENT_process_started, find_clock, replay);
-	replay->progress = (struct mp_progress){.task = task, .total = load_tracks(replay)};
-	return replay;
-}
-
-static struct track *take_ready(struct mp_replay *replay)
-{
-	while (replay->heap.count || replay->waiting) {
-		if (!replay->heap.count)
-			force_earliest(replay);
-		struct track *track = take_earliest(replay);
-		if (!starts_waiting(replay, track))
-			return track;
-	}
-	return NULL;
-}
-
-bool mp_replay_step(struct mp_replay *replay, uint64_t duration)
-{
-	struct mp_model *model = replay->model;
-	struct track *track = take_ready(replay);
-	if (!track)
-		return false;
-	struct mp_event event = *track->next;
-	event.time = time_of(track);
-	if (model->events && event.time > model->first_time && event.time - model->first_time > duration) {
-		schedule(replay, track);
-		return false;
-	}
-	mp_model_feed(model, &event);
-	track->is_forced = false;
-	track->next = mp_cursor_advance(&track->cursor, replay->spool);
-	if (track->next)
-		schedule(replay, track);
-	else
-		wake_waiters(replay, track);
-	if (replay->progress.task && model->events % PROGRESS_EVERY == 0)
-		mp_progress_show(&replay->progress, model->events);
-	return true;
+	free(((struct host *)host)->tracks.turns.items);
+	free(host);
 }
 
 void mp_replay_close(struct mp_replay *replay)
 {
 	mp_progress_clear(&replay->progress);
-	mp_unsubscribe(replay->model, replay);
 	mp_table_clear(&replay->tracks, free_track);
-	mp_table_clear(&replay->clocks, free);
-	free(replay->heap.items);
+	mp_table_clear(&replay->hosts, free_host);
+	free(replay->ready.turns.items);
 	free(replay);
 }
 

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "analyze/base/files.h"
 #include "analyze/base/text.h"
@@ -111,6 +112,10 @@ void mp_spool_add(struct mp_spool_writer *writer, const struct mp_event *event)
 		chunk->header.identity = event->identity;
 		chunk->header.first_seq = event->seq;
 		chunk->last_seq = chunk->last_time = 0;
+	}
+	if (event->kind == MP_EVENT_process_started) {
+		const char *host = event->payload->process_started.host ?: "";
+		chunk->header.host = XXH3_64bits(host, strlen(host));
 	}
 	put_number(chunk, event->kind);
 	put_number(chunk, event->seq - chunk->last_seq);

@@ -12,6 +12,7 @@
 struct mp_chunk {
 	struct mp_identity identity;
 	uint64_t first_seq;
+	uint64_t host; // a hash of its name, or 0 if no event here gives it
 	uint32_t size, events;
 	uint64_t offset; // of its events in the file; 0 in the file itself
 };
