@@ -72,11 +72,21 @@ int mp_host_end(int result)
 	return mp_host_leave(result);
 }
 
+// Ranks may order each other through the call, so the analyzer must know of it before it judges what follows.
+static void announce_forwarding(enum mp_entry entry)
+{
+	if (!mp_call_begin())
+		return;
+	MP_EMIT(mp_mpi.runtime.sink, calls_forwarded, .call = host_names[entry] + 1, .count = 1);
+	mp_leave(&mp_mpi.runtime);
+}
+
 void mp_forward_begin(struct mp_call *call)
 {
 	if (!forwarded_depth) {
 		forwarded_depth = depth + 1;
-		atomic_fetch_add_explicit(&forwarded_counts[call->entry], 1, memory_order_relaxed);
+		if (!atomic_fetch_add_explicit(&forwarded_counts[call->entry], 1, memory_order_relaxed))
+			announce_forwarding(call->entry);
 	}
 	mp_host_begin(call);
 }
