@@ -21,3 +21,7 @@ struct mp_verdict {
 // Fails, writing nothing, if the folder cannot be read or no process recorded anything in it.
 bool mp_explain(const char *folder, const struct mp_explain_options *options, FILE *out, struct mp_verdict *verdict,
                 struct mp_error *error);
+// The same, for events that have been read already.
+struct mp_recording;
+bool mp_explain_recording(const struct mp_recording *recording, const struct mp_explain_options *options, FILE *out,
+                          struct mp_verdict *verdict, struct mp_error *error);

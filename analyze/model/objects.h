@@ -61,7 +61,7 @@ struct mp_process {
 	struct mp_chain parked;   // mp_mail.queue, in matching order
 	struct mp_chain claimed;  // mp_mail.queue
 	struct mp_chain links;    // mp_link.of_process
-	uint64_t posted_count, incoming_count, parked_count;
+	uint64_t posted_count, incoming_count, parked_count, claimed_count;
 	MP_ARRAY(struct mp_blockage) waits;
 	MP_ARRAY(char *) rails; // names by number; some may be null
 	MP_ARRAY(struct mp_forwarded) forwarded;

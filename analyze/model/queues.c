@@ -52,6 +52,7 @@ static bool move_mail(struct mp_mail *message, enum mp_mail_state state)
 	bool was_queued = is_queued(message->state);
 	to->incoming_count += (state == MP_MAIL_IN_FLIGHT) - (message->state == MP_MAIL_IN_FLIGHT);
 	to->parked_count += (state == MP_MAIL_PARKED) - (message->state == MP_MAIL_PARKED);
+	to->claimed_count += (state == MP_MAIL_CLAIMED) - (message->state == MP_MAIL_CLAIMED);
 	mp_chain_remove(&message->queue);
 	mp_chain_remove(&message->of_channel);
 	message->state = state;

@@ -67,6 +67,12 @@ uint64_t mp_field_number(const struct mp_field *field, const void *payload)
 	}
 }
 
+int64_t mp_field_signed(const struct mp_field *field, const void *payload)
+{
+	uint64_t bits = mp_field_number(field, payload);
+	return field->size == sizeof(int32_t) ? (int32_t)bits : (int64_t)bits;
+}
+
 void mp_field_set_number(const struct mp_field *field, void *payload, uint64_t number)
 {
 	char *place = (char *)payload + field->offset;

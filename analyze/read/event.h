@@ -33,6 +33,7 @@ const struct mp_schema *mp_schema_of(enum mp_event_kind kind);
 
 // A number's bits, with no sign extension.
 uint64_t mp_field_number(const struct mp_field *field, const void *payload);
+int64_t mp_field_signed(const struct mp_field *field, const void *payload);
 void mp_field_set_number(const struct mp_field *field, void *payload, uint64_t number);
 // Never null.
 const char *mp_field_text(const struct mp_field *field, const void *payload);

@@ -1,0 +1,66 @@
+#include "babeltrace-plugins/input.h"
+
+#include "analyze/base/text.h"
+
+bool input_open(struct input *input, struct mp_error *error)
+{
+	// The size is unknown, so the spool goes to a file.
+	input->recording = mp_recording_create(UINT64_MAX, error);
+	if (!input->recording)
+		return false;
+	input->writer.spool = input->recording->spool;
+	input->decoder = mp_decoder_create();
+	return true;
+}
+
+static bool finish(struct input *input, struct mp_error *error)
+{
+	return mp_spool_flush(&input->writer, error) &&
+	       (mp_spool_next_chunk(input->recording->spool, &(struct mp_chunk){0}) ||
+	        mp_error_set(error,
+	                     "no matchpoint event came in: no process attached, all were trimmed away, or this is "
+	                     "another tool's trace"));
+}
+
+enum intake input_take(struct input *input, struct mp_error *error)
+{
+	bt_message_array_const messages;
+	uint64_t count;
+	switch (bt_message_iterator_next(input->upstream, &messages, &count)) {
+	case BT_MESSAGE_ITERATOR_NEXT_STATUS_OK:
+		break;
+	case BT_MESSAGE_ITERATOR_NEXT_STATUS_AGAIN:
+		return INTAKE_LATER;
+	case BT_MESSAGE_ITERATOR_NEXT_STATUS_END:
+		return finish(input, error) ? INTAKE_DONE : INTAKE_FAILED;
+	default:
+		mp_error_set(error, "the input could not be read; the `matchpoint` command also reads damaged traces");
+		return INTAKE_FAILED;
+	}
+	enum mp_decoding decoding = MP_DECODED;
+	for (uint64_t i = 0; i < count; i++) {
+		struct mp_event event;
+		if (decoding != MP_NEWER_FORMAT &&
+		    (decoding = mp_decode(input->decoder, messages[i], &event, error)) == MP_DECODED)
+			mp_spool_add(&input->writer, &event);
+		bt_message_put_ref(messages[i]);
+	}
+	return decoding == MP_NEWER_FORMAT ? INTAKE_FAILED : INTAKE_MORE;
+}
+
+void input_close(struct input *input)
+{
+	bt_message_iterator_put_ref(input->upstream);
+	if (!input->recording)
+		return;
+	struct mp_error unwanted;
+	mp_spool_flush(&input->writer, &unwanted);
+	mp_decoder_destroy(input->decoder);
+	mp_recording_close(input->recording);
+}
+
+void report_error(bt_self_component *component, const struct mp_error *error)
+{
+	MP_SCOPED char *plain = mp_plain(error->text);
+	BT_CURRENT_THREAD_ERROR_APPEND_CAUSE_FROM_COMPONENT(component, "%s", plain);
+}

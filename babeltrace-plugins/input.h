@@ -1,0 +1,35 @@
+// What the components share: their parameters, and reading their whole input. None of them can answer sooner, since
+// babeltrace2 orders events by clocks, and the queues need them in order of cause and effect.
+#pragma once
+
+#include "analyze/read/decode.h"
+#include "analyze/view/selection.h"
+
+struct input {
+	bt_message_iterator *upstream;
+	struct mp_decoder *decoder;
+	struct mp_spool_writer writer;
+	struct mp_recording *recording;
+};
+
+enum intake { INTAKE_MORE, INTAKE_LATER, INTAKE_DONE, INTAKE_FAILED };
+
+// The caller then sets `upstream`. A zeroed input may be closed.
+bool input_open(struct input *input, struct mp_error *error);
+// Takes one batch of messages. After INTAKE_DONE, the recording is ready.
+enum intake input_take(struct input *input, struct mp_error *error);
+void input_close(struct input *input);
+
+struct parameters {
+	struct mp_selection selection;
+	uint64_t depth;
+	bool json;
+	char *html;
+};
+
+// `accepted` lists the component's parameters, as in "rank, begin". Any other is an error.
+bool parameters_read(struct parameters *parameters, const bt_value *map, const char *accepted, struct mp_error *error);
+void parameters_clear(struct parameters *parameters);
+
+// Adds the error to those that babeltrace2 will print.
+void report_error(bt_self_component *component, const struct mp_error *error);

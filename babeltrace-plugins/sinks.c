@@ -1,0 +1,93 @@
+// sink.matchpoint.explain and sink.matchpoint.replay, which differ only in what they print once all has been read.
+#include "analyze/view/listing.h"
+#include "babeltrace-plugins/components.h"
+#include "babeltrace-plugins/input.h"
+
+enum { DEFAULT_DEPTH = 8 };
+
+struct sink {
+	struct parameters parameters;
+	struct input input;
+	bool (*print)(struct sink *sink, struct mp_error *error);
+};
+
+static bool explain(struct sink *sink, struct mp_error *error)
+{
+	struct mp_explain_options options = {.json = sink->parameters.json};
+	return mp_explain_recording(sink->input.recording, &options, stdout, &(struct mp_verdict){0}, error);
+}
+
+static bool replay(struct sink *sink, struct mp_error *error)
+{
+	return mp_print_replay(sink->input.recording, &sink->parameters.selection, sink->parameters.depth, stdout,
+	                       error);
+}
+
+static struct sink *sink_of(bt_self_component_sink *self)
+{
+	return bt_self_component_get_data(bt_self_component_sink_as_self_component(self));
+}
+
+void sink_finalize(bt_self_component_sink *self)
+{
+	struct sink *sink = sink_of(self);
+	input_close(&sink->input);
+	parameters_clear(&sink->parameters);
+	free(sink);
+}
+
+static bt_component_class_initialize_method_status initialize(bt_self_component_sink *self, const bt_value *parameters,
+                                                              const char *accepted, typeof(explain) *print)
+{
+	bt_self_component *component = bt_self_component_sink_as_self_component(self);
+	if (bt_self_component_sink_add_input_port(self, "in", NULL, NULL))
+		return BT_COMPONENT_CLASS_INITIALIZE_METHOD_STATUS_ERROR;
+	struct sink *sink = mp_allocate(sizeof *sink);
+	*sink = (struct sink){.parameters.depth = DEFAULT_DEPTH, .print = print};
+	bt_self_component_set_data(component, sink);
+	struct mp_error error;
+	if (parameters_read(&sink->parameters, parameters, accepted, &error) && input_open(&sink->input, &error))
+		return BT_COMPONENT_CLASS_INITIALIZE_METHOD_STATUS_OK;
+	sink_finalize(self);
+	report_error(component, &error);
+	return BT_COMPONENT_CLASS_INITIALIZE_METHOD_STATUS_ERROR;
+}
+
+bt_component_class_initialize_method_status explain_initialize(bt_self_component_sink *self,
+                                                               bt_self_component_sink_configuration *configuration,
+                                                               const bt_value *parameters, void *data)
+{
+	(void)configuration, (void)data;
+	return initialize(self, parameters, "json, html", explain);
+}
+
+bt_component_class_initialize_method_status replay_initialize(bt_self_component_sink *self,
+                                                              bt_self_component_sink_configuration *configuration,
+                                                              const bt_value *parameters, void *data)
+{
+	(void)configuration, (void)data;
+	return initialize(self, parameters, "rank, communicator, begin, end, depth", replay);
+}
+
+bt_component_class_sink_graph_is_configured_method_status sink_connect(bt_self_component_sink *self)
+{
+	return bt_message_iterator_create_from_sink_component(
+	               self, bt_self_component_sink_borrow_input_port_by_index(self, 0), &sink_of(self)->input.upstream)
+	               ? BT_COMPONENT_CLASS_SINK_GRAPH_IS_CONFIGURED_METHOD_STATUS_ERROR
+	               : BT_COMPONENT_CLASS_SINK_GRAPH_IS_CONFIGURED_METHOD_STATUS_OK;
+}
+
+bt_component_class_sink_consume_method_status sink_consume(bt_self_component_sink *self)
+{
+	struct sink *sink = sink_of(self);
+	struct mp_error error;
+	enum intake intake = input_take(&sink->input, &error);
+	if (intake == INTAKE_MORE)
+		return BT_COMPONENT_CLASS_SINK_CONSUME_METHOD_STATUS_OK;
+	if (intake == INTAKE_LATER)
+		return BT_COMPONENT_CLASS_SINK_CONSUME_METHOD_STATUS_AGAIN;
+	if (intake == INTAKE_DONE && sink->print(sink, &error))
+		return BT_COMPONENT_CLASS_SINK_CONSUME_METHOD_STATUS_END;
+	report_error(bt_self_component_sink_as_self_component(self), &error);
+	return BT_COMPONENT_CLASS_SINK_CONSUME_METHOD_STATUS_ERROR;
+}
