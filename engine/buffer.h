@@ -15,6 +15,8 @@ struct mp_buffer {
 
 void mp_layout_pack(const struct mp_layout *layout, const void *base, size_t offset, size_t length, void *packed);
 void mp_layout_unpack(const struct mp_layout *layout, void *base, size_t offset, size_t length, const void *packed);
+// Packs past the cache, for a core that does not share it.
+void mp_buffer_stream(const struct mp_buffer *buffer, size_t offset, size_t length, void *packed);
 
 static inline void mp_buffer_pack(const struct mp_buffer *buffer, size_t offset, size_t length, void *packed)
 {

@@ -2,6 +2,10 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/param.h>
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
 
 #include "engine/layout/vectorize.h"
 
@@ -50,3 +54,38 @@ void mp_copy_long_in(void *to, const void *shared, size_t size)
 {
 	copy_in(to, shared, size);
 }
+
+#ifdef __x86_64__
+
+// A line that is only partly streamed costs a read from memory, so the ragged ends go through the cache.
+void mp_stream_out(void *shared, const void *from, size_t size)
+{
+	size_t at = MIN(-(uintptr_t)shared % LINE, size), end = at + (size - at) / LINE * LINE;
+	mp_copy_short(shared, from, at);
+	for (; at < end; at += LINE) {
+		const __m128i_u *source = (const void *)((const char *)from + at);
+		__m128i *target = (void *)((char *)shared + at);
+#pragma GCC unroll 4
+		for (size_t part = 0; part < LINE / sizeof *target; part++)
+			_mm_stream_si128(target + part, source[part]);
+	}
+	mp_copy_short((char *)shared + end, (const char *)from + end, size - end);
+}
+
+void mp_stream_end(void)
+{
+	_mm_sfence();
+}
+
+#else
+
+void mp_stream_out(void *shared, const void *from, size_t size)
+{
+	mp_copy_out(shared, from, size);
+}
+
+void mp_stream_end(void)
+{
+}
+
+#endif

@@ -9,6 +9,9 @@ enum { MP_LONG_COPY = 2048 };
 
 void mp_copy_long_out(void *shared, const void *from, size_t size);
 void mp_copy_long_in(void *to, const void *shared, size_t size);
+// Stores past the cache. Such stores may be seen after later ones, until mp_stream_end.
+void mp_stream_out(void *shared, const void *from, size_t size);
+void mp_stream_end(void);
 
 static inline void mp_copy_short(void *to, const void *from, size_t size)
 {

@@ -25,7 +25,6 @@ struct mp_engine_config {
 	bool strict;    // no standard send is buffered
 	bool checksums; // on every frame that we send
 	bool trace_fragments;
-	bool lends_buffers; // a peer may read a send's buffer, so no send is abandoned or repointed
 };
 
 struct mp_engine *mp_engine_create(const struct mp_engine_config *config);

@@ -41,13 +41,12 @@ static inline bool take_envelope(struct mp_engine *engine, struct mp_peer *peer,
 	        .origin = frame->header.origin,
 	        .flags = frame->header.flags,
 	};
-	struct mp_terms terms = {.head = payload->length};
+	size_t head = payload->length;
 	if (frame->header.kind == MP_FRAME_OPENING) {
 		const struct mp_wire_opening *opening = (const void *)frame;
 		envelope.size = opening->size;
 		envelope.data = opening->data;
-		size_t head = opening->head;
-		terms = (struct mp_terms){head, opening->source};
+		head = opening->head;
 		bool is_eager = !(envelope.flags & MP_OP_RENDEZVOUS);
 		if (payload->length > head || head > envelope.size || head > engine->config.credit ||
 		    (is_eager && head != envelope.size))
@@ -56,7 +55,7 @@ static inline bool take_envelope(struct mp_engine *engine, struct mp_peer *peer,
 	if (envelope.number != peer->next_expected)
 		return false;
 	peer->next_expected++;
-	mp_receive_arrival(engine, peer, &envelope, terms, payload);
+	mp_receive_arrival(engine, peer, &envelope, head, payload);
 	return true;
 }
 

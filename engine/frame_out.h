@@ -22,6 +22,15 @@ static inline void *mp_frame_reserve(struct mp_engine *engine, struct mp_peer *p
 	return peer->link->rail->ops->reserve(peer->link, size + mp_frame_trailer(engine));
 }
 
+static inline void mp_frame_fill(const struct mp_peer *peer, const struct mp_buffer *buffer, size_t offset,
+                                 size_t length, void *payload)
+{
+	if (length >= MP_LONG_COPY && peer->link->wants_streaming)
+		mp_buffer_stream(buffer, offset, length, payload);
+	else
+		mp_buffer_pack(buffer, offset, length, payload);
+}
+
 static inline void mp_frame_commit(struct mp_engine *engine, struct mp_peer *peer, void *frame, size_t header_size,
                                    size_t length)
 {

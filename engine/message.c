@@ -18,7 +18,7 @@ static void set_unsettled(struct mp_message *message, bool is_unsettled)
 }
 
 struct mp_message *mp_message_create(struct mp_engine *engine, struct mp_peer *peer, const struct mp_envelope *envelope,
-                                     struct mp_terms terms)
+                                     size_t head)
 {
 	struct mp_message *message;
 	if (engine->spare_count) {
@@ -32,8 +32,7 @@ struct mp_message *mp_message_create(struct mp_engine *engine, struct mp_peer *p
 	message->parked.envelope = *envelope;
 	message->peer = peer;
 	message->op = NULL;
-	message->head = message->expected = terms.head;
-	message->source = terms.source;
+	message->head = message->expected = head;
 	message->head_arrived = message->arrived = message->in_order = 0;
 	message->held = message->exposure = NULL;
 	message->exposed_on = NULL;
@@ -125,24 +124,13 @@ static void advance(struct mp_engine *engine, struct mp_message *message)
 		set_unsettled(message, true);
 }
 
-static bool fetch(const struct mp_message *message, size_t size)
-{
-	struct mp_link *link = message->peer->link;
-	const struct mp_buffer *buffer = &message->op->buffer;
-	return message->source && !message->head && !buffer->layout && link && link->rail->ops->fetch &&
-	       link->rail->ops->fetch(link, buffer->base, message->source, size);
-}
-
 static void grant(struct mp_engine *engine, struct mp_message *message, uint8_t bits)
 {
 	const struct mp_op *op = message->op;
 	struct mp_link *link = message->peer->link;
 	size_t wanted = op ? mp_least(message->parked.envelope.size, op->buffer.size) : 0;
 	struct mp_exposure exposure = {0};
-	if (wanted && fetch(message, wanted)) {
-		message->arrived = message->expected = wanted;
-		wanted = 0;
-	} else if (wanted > message->head) {
+	if (wanted > message->head) {
 		message->expected = wanted;
 		if (link && link->rail->ops->expose && !op->buffer.layout && !engine->config.checksums) {
 			message->exposure = link->rail->ops->expose(link, op->buffer.base, wanted, &exposure);

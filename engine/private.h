@@ -51,7 +51,7 @@ struct mp_transfer {
 	struct mp_exposure exposure;
 	size_t put; // bytes put, which `sent` follows as they are announced
 	enum mp_outcome outcome;
-	bool is_opened, is_granted, is_direct, awaits_landing, is_cancelling, is_lent;
+	bool is_opened, is_granted, is_direct, awaits_landing, is_cancelling;
 	bool owns_op; // the caller abandoned its own, and this one holds a copy of the payload
 	struct mp_chain queue;
 	UT_hash_handle hh;
@@ -66,7 +66,6 @@ struct mp_message {
 	size_t arrived, expected; // `expected` grows from the head to all that the receive wants
 	size_t in_order;          // the offset at which the last fragment ended
 	char *held;               // the head, until there is a receive and all of it has come
-	uint64_t source;
 	void *exposure;
 	struct mp_link *exposed_on;
 	enum mp_outcome outcome;
@@ -97,12 +96,6 @@ struct mp_engine {
 	size_t spare_count, probed_count;
 	uint64_t random;
 	struct mp_matcher matchers[MP_PLANES];
-};
-
-// How an envelope's payload will come.
-struct mp_terms {
-	size_t head;
-	uint64_t source;
 };
 
 // A frame's payload, as it arrived.
@@ -174,8 +167,8 @@ void mp_send_lose_peer(struct mp_engine *engine, struct mp_peer *peer);
 void mp_send_restate(struct mp_engine *engine, const struct mp_peer *peer);
 
 // receive.c
-void mp_receive_arrival(struct mp_engine *engine, struct mp_peer *peer, const struct mp_envelope *envelope,
-                        struct mp_terms terms, const struct mp_payload *payload);
+void mp_receive_arrival(struct mp_engine *engine, struct mp_peer *peer, const struct mp_envelope *envelope, size_t head,
+                        const struct mp_payload *payload);
 void mp_receive_take_cancel(struct mp_engine *engine, struct mp_peer *peer, uint64_t number);
 void mp_receive_withdraw(struct mp_engine *engine, struct mp_op *op, enum mp_outcome outcome);
 void mp_receive_lose_peer(struct mp_engine *engine, struct mp_peer *peer);
@@ -183,7 +176,7 @@ void mp_receive_restate(struct mp_engine *engine);
 
 // message.c
 struct mp_message *mp_message_create(struct mp_engine *engine, struct mp_peer *peer, const struct mp_envelope *envelope,
-                                     struct mp_terms terms);
+                                     size_t head);
 void mp_message_hold(struct mp_message *message);
 // Gives the message to a receive, or with a null `op` drops it, and answers a rendezvous. mp_message_fill must follow.
 void mp_message_assign(struct mp_engine *engine, struct mp_message *message, struct mp_op *op, uint8_t grant_bits);

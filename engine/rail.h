@@ -25,6 +25,7 @@ struct mp_link {
 	struct mp_rail *rail;
 	struct mp_identity identity;
 	void *client_data;
+	bool wants_streaming; // the room just reserved is best filled past the cache
 };
 
 // `number` is that of the innermost rail concerned, for the trace.
@@ -78,10 +79,6 @@ struct mp_rail_ops {
 	// The client gives up on the link: the peer sees it break, no put reads its source again, and no callback
 	// follows.
 	void (*sever)(struct mp_link *link);
-	// Large contiguous transfers that the receiver reads from the sender's memory: whether to offer one, and the
-	// read, which is over when it returns.
-	bool (*lends)(struct mp_link *link, size_t size);
-	bool (*fetch)(struct mp_link *link, void *buffer, uint64_t source, size_t size);
 	// Wakes the peer, as a frame would.
 	void (*nudge)(struct mp_link *link);
 	// Whether destroying the rail now would lose a committed frame.

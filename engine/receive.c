@@ -92,8 +92,8 @@ static inline struct mp_op *take_posted(struct mp_engine *engine, const struct m
 	return NULL;
 }
 
-void mp_receive_arrival(struct mp_engine *engine, struct mp_peer *peer, const struct mp_envelope *envelope,
-                        struct mp_terms terms, const struct mp_payload *payload)
+void mp_receive_arrival(struct mp_engine *engine, struct mp_peer *peer, const struct mp_envelope *envelope, size_t head,
+                        const struct mp_payload *payload)
 {
 	struct mp_op *op = take_posted(engine, envelope);
 	if (op) {
@@ -103,7 +103,7 @@ void mp_receive_arrival(struct mp_engine *engine, struct mp_peer *peer, const st
 			return;
 		}
 	}
-	struct mp_message *message = mp_message_create(engine, peer, envelope, terms);
+	struct mp_message *message = mp_message_create(engine, peer, envelope, head);
 	if (op) {
 		mp_message_assign(engine, message, op, 0);
 		emit_matched(engine, op, 0);

@@ -28,7 +28,7 @@ static inline bool write_whole(struct mp_engine *engine, struct mp_peer *peer, c
 	if (!frame)
 		return false;
 	*frame = envelope_of(op, MP_FRAME_WHOLE);
-	mp_buffer_pack(&op->buffer, 0, op->buffer.size, frame + 1);
+	mp_frame_fill(peer, &op->buffer, 0, op->buffer.size, frame + 1);
 	mp_frame_commit(engine, peer, frame, sizeof *frame, op->buffer.size);
 	return true;
 }
@@ -45,9 +45,9 @@ static bool write_opening(struct mp_engine *engine, struct mp_transfer *transfer
 		struct mp_wire_opening *frame = mp_frame_reserve(engine, transfer->peer, sizeof *frame + length);
 		if (!frame)
 			return false;
-		*frame = (struct mp_wire_opening){envelope_of(op, MP_FRAME_OPENING), op->data, op->buffer.size,
-		                                  transfer->head, transfer->is_lent ? (uintptr_t)op->buffer.base : 0};
-		mp_buffer_pack(&op->buffer, 0, length, frame + 1);
+		*frame = (struct mp_wire_opening){envelope_of(op, MP_FRAME_OPENING), .data = op->data,
+		                                  .size = op->buffer.size, .head = transfer->head};
+		mp_frame_fill(transfer->peer, &op->buffer, 0, length, frame + 1);
 		mp_frame_commit(engine, transfer->peer, frame, sizeof *frame, length);
 	}
 	transfer->sent = length;
@@ -65,7 +65,7 @@ static bool write_span(struct mp_engine *engine, struct mp_transfer *transfer, e
 	*frame = (struct mp_wire_span){
 	        .header = {.kind = kind, .number = transfer->number}, .offset = transfer->sent, .length = length};
 	if (carried)
-		mp_buffer_pack(&transfer->op->buffer, transfer->sent, carried, frame + 1);
+		mp_frame_fill(transfer->peer, &transfer->op->buffer, transfer->sent, carried, frame + 1);
 	mp_frame_commit(engine, transfer->peer, frame, sizeof *frame, carried);
 	transfer->sent += length;
 	return true;
@@ -162,12 +162,6 @@ static void give_up(struct mp_engine *engine, struct mp_transfer *transfer)
 	}
 }
 
-static bool lends(const struct mp_engine *engine, struct mp_link *link, const struct mp_buffer *buffer)
-{
-	return engine->config.lends_buffers && !engine->config.checksums && !buffer->layout && link &&
-	       link->rail->ops->lends && link->rail->ops->lends(link, buffer->size);
-}
-
 // Both sides copy at once only if a message has several fragments.
 static size_t fragment_size_for(const struct mp_peer *peer, size_t size)
 {
@@ -179,11 +173,6 @@ static size_t fragment_size_for(const struct mp_peer *peer, size_t size)
 
 static void start_transfer(struct mp_engine *engine, struct mp_peer *peer, struct mp_op *op, size_t head)
 {
-	bool is_lent = head < op->buffer.size && lends(engine, peer->link, &op->buffer);
-	if (is_lent) {
-		peer->credit += (int64_t)head;
-		head = 0;
-	}
 	struct mp_transfer *transfer = mp_allocate(sizeof *transfer);
 	*transfer = (struct mp_transfer){.op = op,
 	                                 .peer = peer,
@@ -191,7 +180,6 @@ static void start_transfer(struct mp_engine *engine, struct mp_peer *peer, struc
 	                                 .head = head,
 	                                 .limit = head,
 	                                 .fragment_size = fragment_size_for(peer, op->buffer.size),
-	                                 .is_lent = is_lent,
 	                                 .is_granted = !(op->message.flags & MP_OP_RENDEZVOUS)};
 	op->transfer = transfer;
 	HASH_ADD(hh, peer->transfers, number, sizeof transfer->number, transfer);

@@ -41,8 +41,7 @@ struct mp_wire_envelope {
 // This and a span fill a cache line, so that the payload begins on one.
 struct mp_wire_opening {
 	struct mp_wire_envelope envelope;
-	uint64_t data, size, head;
-	uint64_t source; // where a peer on this node may read the payload, or 0
+	uint64_t data, size, head, unused;
 };
 
 struct mp_wire_span {
@@ -52,7 +51,7 @@ struct mp_wire_span {
 
 struct mp_wire_grant {
 	struct mp_wire_header header;
-	uint64_t wanted; // less than the size if the receive is shorter, and 0 if it has read the source
+	uint64_t wanted; // less than the size if the receive is shorter
 	uint64_t key, address;
 };
 

@@ -1,8 +1,11 @@
 // The rounds that a call takes on a board.
+#include "engine/clock.h"
 #include "engine/collective/board_memory.h"
 
 // Up to this many bytes from all members together, each reduces the whole vector by itself, in one round.
 enum { WHOLE_REDUCTION_MAX = 8 << 10 };
+// Longer vectors begin on a notice's second cache line.
+enum { LINE = 64, LONG_START = LINE - sizeof(struct mp_notice), TIMED_VECTOR = 16 << 10 };
 
 struct mp_board_method {
 	// Fills in this member's notice.
@@ -16,9 +19,14 @@ static struct mp_notice *notice_of(const struct mp_board *board, uint32_t member
 	return (struct mp_notice *)(void *)(board->memory + (2 * member + round % 2) * (size_t)MP_NOTICE_SIZE);
 }
 
-static const char *payload_of(const struct mp_board *board, uint32_t member)
+static char *payload_of(const struct mp_board *board, uint32_t member)
 {
-	return notice_of(board, member, board->round)->payload;
+	return notice_of(board, member, board->round)->payload + (board->total > LONG_START ? LONG_START : 0);
+}
+
+static void put_up(const struct mp_board *board, char *place, const char *bytes, size_t size)
+{
+	(board->is_streamed ? mp_stream_out : mp_copy_out)(place, bytes, size);
 }
 
 // The bytes of the vector from `offset` on, up to a limit.
@@ -52,8 +60,7 @@ static void reduce(const struct mp_board *board, size_t own_offset, size_t paylo
 
 static void write_whole(struct mp_board *board, char *payload)
 {
-	if (board->total)
-		memcpy(payload, board->input, board->total);
+	mp_copy_out(payload, board->input, board->total);
 }
 
 static bool read_whole(struct mp_board *board)
@@ -80,7 +87,7 @@ static void write_pieces(struct mp_board *board, char *payload)
 			continue;
 		size_t offset = board->done + place - (is_result ? stretch_of(board) : 0);
 		if (offset < board->total)
-			memcpy(payload + place, (is_result ? board->output : board->input) + offset,
+			put_up(board, payload + place, (is_result ? board->output : board->input) + offset,
 			       size_at(board, offset, board->piece));
 	}
 }
@@ -91,8 +98,8 @@ static bool read_pieces(struct mp_board *board)
 		size_t place = member * board->piece, offset = board->done + place - stretch_of(board);
 
 		if (member != board->self && offset < board->total)
-			memcpy(board->output + offset, payload_of(board, member) + place,
-			       size_at(board, offset, board->piece));
+			mp_copy_in(board->output + offset, payload_of(board, member) + place,
+			           size_at(board, offset, board->piece));
 	}
 	if (board->done >= board->total)
 		return true;
@@ -107,13 +114,14 @@ static bool read_pieces(struct mp_board *board)
 static void write_broadcast(struct mp_board *board, char *payload)
 {
 	if (!board->self && board->total)
-		memcpy(payload, board->output + board->done, size_at(board, board->done, MP_NOTICE_ROOM));
+		put_up(board, payload, board->output + board->done, size_at(board, board->done, MP_NOTICE_ROOM));
 }
 
 static bool read_broadcast(struct mp_board *board)
 {
 	if (board->self && board->total)
-		memcpy(board->output + board->done, payload_of(board, 0), size_at(board, board->done, MP_NOTICE_ROOM));
+		mp_copy_in(board->output + board->done, payload_of(board, 0),
+		           size_at(board, board->done, MP_NOTICE_ROOM));
 	board->done += MP_NOTICE_ROOM;
 	return board->done >= board->total;
 }
@@ -142,7 +150,13 @@ static bool post(struct mp_board *board)
 {
 	struct mp_notice *notice = notice_of(board, board->self, ++board->round);
 
-	board->method->write(board, notice->payload);
+	board->is_timed = board->total >= TIMED_VECTOR;
+	board->is_streamed =
+	        board->is_timed && board->prefers_streaming != mp_is_streaming_trial(++board->timed_rounds);
+	board->method->write(board, payload_of(board, board->self));
+	if (board->is_streamed)
+		mp_stream_end();
+	notice->prefers_streaming = mp_prefers_streaming(&board->costs);
 	notice->tag = mp_schedule_tag(board->schedule);
 	notice->size = board->total;
 	notice->outcome = board->schedule->collective.outcome;
@@ -154,6 +168,22 @@ static bool post(struct mp_board *board)
 		if (member != board->self)
 			mp_engine_nudge(board->team->engine, board->peers[member]);
 	return true;
+}
+
+// Returns whether that was the last round.
+static bool read_notices(struct mp_board *board)
+{
+	if (!board->is_timed)
+		return board->method->read(board);
+
+	// The ends of a vector have less to read.
+	size_t size = size_at(board, board->done, MP_NOTICE_ROOM);
+	uint64_t start = mp_now();
+	bool is_last = board->method->read(board);
+	if (size >= TIMED_VECTOR)
+		mp_note_read(&board->costs, board->is_streamed, size, mp_now() - start);
+	board->prefers_streaming = notice_of(board, board->size - 1, board->round)->prefers_streaming;
+	return is_last;
 }
 
 // Returns whether the call is over. If sizes differ then every member sees one unlike its own, so all stop together.
@@ -172,7 +202,7 @@ static bool finish_round(struct mp_board *board)
 		}
 		mp_note_outcome(board->schedule, notice->outcome);
 	}
-	if (!board->method->read(board))
+	if (!read_notices(board))
 		return false;
 	counters->messages++;
 	counters->bytes += board->total;
@@ -239,7 +269,7 @@ static bool serve_allreduce(struct mp_schedule *schedule, const struct mp_step *
 		return serve(schedule, &whole_method, step);
 
 	size_t unit = schedule->call.reduction->unit;
-	size_t share = (total / unit - 1) / board->size + 1, room = MP_NOTICE_ROOM / board->size / unit;
+	size_t share = (total / unit - 1) / board->size + 1, room = MP_NOTICE_ROOM / board->size / LINE * LINE / unit;
 	board->piece = (share < room ? share : room) * unit;
 	return serve(schedule, &pieces_method, step);
 }

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 
 #include "engine/collective/board.h"
+#include "engine/streaming.h"
 
 enum { MP_NOTICE_SIZE = 64 << 10, MP_NOTICE_ROOM = MP_NOTICE_SIZE - 64 };
 
@@ -14,8 +15,9 @@ enum { MP_NOTICE_SIZE = 64 << 10, MP_NOTICE_ROOM = MP_NOTICE_SIZE - 64 };
 struct mp_notice {
 	_Atomic uint64_t round;
 	uint64_t tag, size; // of the whole call, so that ranks that disagree notice it
-	uint64_t outcome;
-	char payload[];
+	uint32_t outcome;
+	bool prefers_streaming; // all follow the last member's
+	_Alignas(16) char payload[];
 };
 
 struct mp_board {
@@ -25,6 +27,9 @@ struct mp_board {
 	uint32_t peers[MP_CELL_MAX];
 	uint64_t round;
 	char *partial_results;
+	struct mp_read_costs costs;
+	uint64_t timed_rounds;
+	bool prefers_streaming, is_timed, is_streamed; // the last two tell of this round
 
 	// The call being served.
 	struct mp_watch watch;

@@ -147,6 +147,21 @@ void mp_layout_unpack(const struct mp_layout *layout, void *base, size_t offset,
 		move_elements(UNPACK, layout, (uintptr_t)base, offset, length, (char *)packed);
 }
 
+void mp_buffer_stream(const struct mp_buffer *buffer, size_t offset, size_t length, void *packed)
+{
+	char bounce[BOUNCE_SIZE];
+
+	if (!buffer->layout)
+		mp_stream_out(packed, (const char *)buffer->base + offset, length);
+	for (size_t done = 0; buffer->layout && done < length; done += sizeof bounce) {
+		size_t size = smaller(length - done, sizeof bounce);
+
+		mp_buffer_pack(buffer, offset + done, size, bounce);
+		mp_stream_out((char *)packed + done, bounce, size);
+	}
+	mp_stream_end();
+}
+
 void mp_buffer_copy(const struct mp_buffer *to, const struct mp_buffer *from)
 {
 	size_t size = smaller(to->size, from->size);

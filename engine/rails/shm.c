@@ -6,10 +6,12 @@
 
 #include "engine/chain.h"
 #include "engine/clock.h"
+#include "engine/copy.h"
 #include "engine/doorbell.h"
 #include "engine/memory.h"
 #include "engine/rails/shm_file.h"
 #include "engine/rails/shm_ring.h"
+#include "engine/streaming.h"
 
 enum {
 	RINGS_MAX = 60000,
@@ -31,7 +33,6 @@ struct inbox {
 	_Alignas(2 * MP_CACHE_LINE) _Atomic uint32_t doorbell;
 	atomic_bool has_closed;
 	_Alignas(2 * MP_CACHE_LINE) _Atomic uint32_t rings_claimed, rings_offered, wide_rings;
-	struct mp_fetch_share share;
 	_Atomic enum __attribute__((packed)) ring_stage { RING_UNUSED, RING_OFFERED, RING_ACCEPTED } rings[RINGS_MAX];
 };
 
@@ -48,8 +49,8 @@ struct shm_link {
 	int error;      // of a failed mapping
 	bool is_lost, has_asked_width;
 	size_t bulk_sent, burst; // the second counts frames written since one was read
-	struct mp_fetch_costs costs;
-	struct mp_fetch_turns turns;
+	uint64_t timed_frames_sent;
+	struct mp_read_costs costs;
 	struct mp_chain reading;
 	UT_hash_handle hh;
 };
@@ -141,6 +142,10 @@ static void *reserve(struct mp_link *base, size_t size)
 		return NULL;
 	void *room = mp_ring_reserve(&link->out, size);
 	link->refused = room ? 0 : size;
+	if (size >= MP_LONG_COPY)
+		base->wants_streaming =
+		        atomic_load_explicit(&link->out.ring->reader_prefers_streaming, memory_order_relaxed) !=
+		        (size >= TIMED_FRAME && mp_is_streaming_trial(link->timed_frames_sent + 1));
 	return room;
 }
 
@@ -157,32 +162,15 @@ static void widen(struct shm_link *link)
 static void commit(struct mp_link *base, size_t size)
 {
 	struct shm_link *link = link_of(base);
-	mp_ring_commit(&link->out, size);
+	mp_ring_commit(&link->out, size, base->wants_streaming);
 	mp_doorbell_ring(&link->inbox->doorbell);
 	if (++link->burst > 2)
 		mp_ring_prepare_burst(&link->out);
-	if (size >= TIMED_FRAME && !link->has_asked_width && (link->bulk_sent += size) > WIDEN_AFTER)
+	if (size < TIMED_FRAME)
+		return;
+	link->timed_frames_sent++;
+	if (!link->has_asked_width && (link->bulk_sent += size) > WIDEN_AFTER)
 		widen(link);
-}
-
-static bool lends(struct mp_link *base, size_t size)
-{
-	struct shm_link *link = link_of(base);
-	return (link->out.ring || offer_ring(link)) && mp_fetch_is_advised(&link->out.ring->advice, &link->turns, size);
-}
-
-static bool fetch(struct mp_link *base, void *buffer, uint64_t source, size_t size)
-{
-	struct shm_link *link = link_of(base);
-	if (!link->inbox || !link->in.ring || size < MP_FETCH_LEAST)
-		return false;
-	uint64_t start = mp_now();
-	bool is_done = mp_fetch(&link->file, &link->inbox->share, buffer, source, size);
-	if (is_done)
-		mp_fetch_note_fetch(&link->costs, &link->in.ring->advice, size, mp_now() - start);
-	else
-		link->in.ring->advice.is_forbidden = true;
-	return is_done;
 }
 
 static void nudge(struct mp_link *base)
@@ -213,6 +201,15 @@ static inline bool has_new_rings(const struct shm_rail *shm)
 	return atomic_load_explicit(&shm->inbox->rings_offered, memory_order_relaxed) > shm->rings_accepted;
 }
 
+static void advise_writer(struct shm_link *link, const struct mp_cell *cell, uint64_t read_ns)
+{
+	atomic_bool *advice = &link->in.ring->reader_prefers_streaming;
+	mp_note_read(&link->costs, cell->is_streamed, cell->size, read_ns);
+	// An idle store would take the line from the writer.
+	if (atomic_load_explicit(advice, memory_order_relaxed) != mp_prefers_streaming(&link->costs))
+		atomic_store_explicit(advice, mp_prefers_streaming(&link->costs), memory_order_relaxed);
+}
+
 static inline bool read_ring(struct mp_rail *rail, struct shm_link *link)
 {
 	unsigned frames = 0;
@@ -221,7 +218,7 @@ static inline bool read_ring(struct mp_rail *rail, struct shm_link *link)
 		rail->client->received(rail->client, &link->link, mp_ring_frame(&link->in, cell), cell->size,
 		                       rail->number);
 		if (start)
-			mp_fetch_note_ring(&link->costs, &link->in.ring->advice, cell->size, mp_now() - start);
+			advise_writer(link, cell, mp_now() - start);
 		mp_ring_release(&link->in, cell);
 	}
 	if (!frames)
@@ -238,9 +235,7 @@ static inline bool read_ring(struct mp_rail *rail, struct shm_link *link)
 static bool poll_rings(struct mp_rail *rail)
 {
 	struct shm_rail *shm = shm_of(rail);
-	bool moved = mp_fetch_wants_help(&shm->inbox->share);
-	if (moved)
-		mp_fetch_help(&shm->inbox->share);
+	bool moved = false;
 	if (has_new_rings(shm))
 		accept_rings(shm);
 	MP_CHAIN_EACH (at, &shm->reading)
@@ -346,8 +341,6 @@ static const struct mp_rail_ops OPS = {.describe = describe,
                                        .destroy = destroy,
                                        .tick = tick,
                                        .arm = arm,
-                                       .lends = lends,
-                                       .fetch = fetch,
                                        .nudge = nudge};
 
 struct mp_rail *mp_shm_rail_create(struct mp_identity identity, unsigned number)

@@ -7,7 +7,6 @@
 #include <stdatomic.h>
 
 #include "engine/rail.h"
-#include "engine/rails/shm_fetch.h"
 
 enum {
 	MP_CACHE_LINE = 64,
@@ -23,7 +22,10 @@ struct mp_cell {
 	_Atomic uint32_t stamp; // the frame's number, from 1
 	uint32_t size;
 	union {
-		uint64_t bulk_start; // counted from the ring's creation
+		struct {
+			uint64_t bulk_start; // counted from the ring's creation
+			bool is_streamed;
+		};
 		char bytes[MP_CELL_BYTES];
 	};
 };
@@ -32,7 +34,7 @@ struct mp_ring {
 	struct mp_address writer;
 	// Two lines apart, because processors fetch lines in pairs.
 	_Alignas(2 * MP_CACHE_LINE) atomic_bool writer_has_closed, writer_needs_room;
-	struct mp_fetch_advice advice;
+	atomic_bool reader_prefers_streaming;
 	_Alignas(2 * MP_CACHE_LINE) _Atomic uint64_t cells_read, bulk_read;
 	_Alignas(2 * MP_CACHE_LINE) struct mp_cell cells[MP_RING_CELLS];
 	char bulk[MP_RING_BULK];
@@ -84,12 +86,13 @@ static inline void *mp_ring_reserve(struct mp_ring_writer *writer, size_t size)
 }
 
 // `size` is as reserved.
-static inline void mp_ring_commit(struct mp_ring_writer *writer, size_t size)
+static inline void mp_ring_commit(struct mp_ring_writer *writer, size_t size, bool is_streamed)
 {
 	struct mp_cell *cell = &writer->ring->cells[writer->cells_written % MP_RING_CELLS];
 	if (size > MP_CELL_BYTES) {
 		uint64_t start = mp_ring_bulk_start(writer, size);
 		cell->bulk_start = start;
+		cell->is_streamed = is_streamed;
 		writer->bulk_written = start + mp_ring_round(size);
 	}
 	cell->size = (uint32_t)size;

@@ -71,22 +71,21 @@ static void on_peer_lost(void *owner, uint32_t peer, enum mp_loss loss)
 static void create_engine(struct mp_runtime *runtime)
 {
 	const struct mp_options *options = &runtime->options;
-	runtime->engine = mp_engine_create(&(struct mp_engine_config){
-	        .identity = runtime->identity,
-	        .job_size = runtime->private->setup.size,
-	        .locate = locate,
-	        .on_peer_lost = on_peer_lost,
-	        .owner = runtime,
-	        .sink = runtime->sink,
-	        .eager_limit = options->eager_limit,
-	        .fragment_size = options->fragment_size,
-	        .chaos_seed = options->chaos_seed,
-	        .chaos = options->chaos,
-	        .strict = options->strict,
-	        .checksums = options->check_buffers,
-	        .lends_buffers = runtime->private->setup.api == MP_API_MPI && options->fragment_size == MP_SIZE_UNSET,
-	        .trace_fragments =
-	                options->chaos || options->check_buffers || runtime->private->rails.network_count > 1});
+	runtime->engine = mp_engine_create(
+	        &(struct mp_engine_config){.identity = runtime->identity,
+	                                   .job_size = runtime->private->setup.size,
+	                                   .locate = locate,
+	                                   .on_peer_lost = on_peer_lost,
+	                                   .owner = runtime,
+	                                   .sink = runtime->sink,
+	                                   .eager_limit = options->eager_limit,
+	                                   .fragment_size = options->fragment_size,
+	                                   .chaos_seed = options->chaos_seed,
+	                                   .chaos = options->chaos,
+	                                   .strict = options->strict,
+	                                   .checksums = options->check_buffers,
+	                                   .trace_fragments = options->chaos || options->check_buffers ||
+	                                                      runtime->private->rails.network_count > 1});
 }
 
 static void add_rail(struct mp_runtime *runtime, struct mp_rail *rail)

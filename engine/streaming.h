@@ -1,0 +1,37 @@
+// Whether bytes for another core are best stored in the cache, or streamed past it to memory.
+//
+// Between cores that share a cache the first is faster; between others the second is, by three to five times. Nothing
+// tells a virtual machine which it has, and that can change, so the reader times both and the writer follows.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// The reader's, in picoseconds a byte; 0 until measured.
+struct mp_read_costs {
+	uint64_t cached, streamed;
+};
+
+// A page fault or a preemption can make one sample any amount too high, but nothing makes it too low.
+static inline void mp_note_read(struct mp_read_costs *costs, bool was_streamed, size_t size, uint64_t ns)
+{
+	uint64_t *cost = was_streamed ? &costs->streamed : &costs->cached, sample = 1000 * ns / size + 1;
+	if (!*cost || sample < *cost / 2)
+		*cost = sample;
+	else
+		*cost = (3 * *cost + (sample < 2 * *cost ? sample : 2 * *cost) + 3) / 4;
+}
+
+// Streaming spends memory bandwidth that the program may need, so it must win clearly.
+static inline bool mp_prefers_streaming(const struct mp_read_costs *costs)
+{
+	return costs->streamed && 2 * costs->cached > 3 * costs->streamed;
+}
+
+// On these turns, counted from 1, the writer goes against the advice, so that both ways stay measured.
+static inline bool mp_is_streaming_trial(uint64_t turn)
+{
+	enum { TRIAL_PERIOD = 256 };
+	return turn % TRIAL_PERIOD == 0 || (turn & (turn - 1)) == 0;
+}
