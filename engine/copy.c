@@ -26,10 +26,11 @@ static inline __attribute__((always_inline)) void copy_lines(char *to, const cha
 {
 	copy_line(to, from);
 	for (size_t at = LINE - (uintptr_t)to % LINE; at + LINE <= size; at += LINE) {
-		if (is_outward)
+		// What lies past the end may be in the other core's hands.
+		if (at + AHEAD < size && is_outward)
 			__builtin_prefetch(to + at + AHEAD, 1);
-		else
-			__builtin_prefetch(from + at + AHEAD, 0, 0);
+		else if (at + AHEAD < size)
+			__builtin_prefetch(from + at + AHEAD);
 		copy_line(to + at, from + at);
 	}
 	copy_line(to + size - LINE, from + size - LINE);

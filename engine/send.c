@@ -165,7 +165,7 @@ static void give_up(struct mp_engine *engine, struct mp_transfer *transfer)
 // Both sides copy at once only if a message has several fragments.
 static size_t fragment_size_for(const struct mp_peer *peer, size_t size)
 {
-	enum { PIPELINE_DEPTH = 8, PIPELINE_UNIT = 4096 };
+	enum { PIPELINE_DEPTH = 4, PIPELINE_UNIT = 4096 };
 	if (!peer->link || !peer->link->rail->pipelines)
 		return peer->fragment_size;
 	return mp_least(peer->fragment_size, ((size - 1) / (PIPELINE_DEPTH * PIPELINE_UNIT) + 1) * PIPELINE_UNIT);

@@ -1,20 +1,20 @@
 // Whether bytes for another core are best stored in the cache, or streamed past it to memory.
 //
 // Between cores that share a cache the first is faster; between others the second is, by three to five times. Nothing
-// tells a virtual machine which it has, and that can change, so the reader times both and the writer follows.
+// tells a virtual machine which it has, and that can change, so both ways are timed as they run.
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-// The reader's, in picoseconds a byte; 0 until measured.
-struct mp_read_costs {
+// In picoseconds a byte; 0 until measured.
+struct mp_passage_costs {
 	uint64_t cached, streamed;
 };
 
 // A page fault or a preemption can make one sample any amount too high, but nothing makes it too low.
-static inline void mp_note_read(struct mp_read_costs *costs, bool was_streamed, size_t size, uint64_t ns)
+static inline void mp_note_passage(struct mp_passage_costs *costs, bool was_streamed, size_t size, uint64_t ns)
 {
 	uint64_t *cost = was_streamed ? &costs->streamed : &costs->cached, sample = 1000 * ns / size + 1;
 	if (!*cost || sample < *cost / 2)
@@ -24,9 +24,9 @@ static inline void mp_note_read(struct mp_read_costs *costs, bool was_streamed, 
 }
 
 // Streaming spends memory bandwidth that the program may need, so it must win clearly.
-static inline bool mp_prefers_streaming(const struct mp_read_costs *costs)
+static inline bool mp_prefers_streaming(const struct mp_passage_costs *costs)
 {
-	return costs->streamed && 2 * costs->cached > 3 * costs->streamed;
+	return costs->streamed && 8 * costs->cached > 9 * costs->streamed;
 }
 
 // On these turns, counted from 1, the writer goes against the advice, so that both ways stay measured.

@@ -8,13 +8,15 @@ static int next_tag = 100;
 static void update_halo(int rank, int size, bool local_only)
 {
 	int tag = next_tag++, left = (rank + size - 1) % size, right = (rank + 1) % size;
-	double edge = rank, halo;
-	MPI_Request requests[2];
+	double edge = rank, halo[2];
+	MPI_Request requests[4];
 	if (local_only)
 		return;
-	MPI_Irecv(&halo, 1, MPI_DOUBLE, left, tag, MPI_COMM_WORLD, &requests[0]);
-	MPI_Isend(&edge, 1, MPI_DOUBLE, right, tag, MPI_COMM_WORLD, &requests[1]);
-	MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+	MPI_Irecv(&halo[0], 1, MPI_DOUBLE, left, tag, MPI_COMM_WORLD, &requests[0]);
+	MPI_Irecv(&halo[1], 1, MPI_DOUBLE, right, tag, MPI_COMM_WORLD, &requests[1]);
+	MPI_Isend(&edge, 1, MPI_DOUBLE, right, tag, MPI_COMM_WORLD, &requests[2]);
+	MPI_Isend(&edge, 1, MPI_DOUBLE, left, tag, MPI_COMM_WORLD, &requests[3]);
+	MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
 }
 
 int main(int argc, char **argv)

@@ -21,7 +21,12 @@ static struct mp_notice *notice_of(const struct mp_board *board, uint32_t member
 
 static char *payload_of(const struct mp_board *board, uint32_t member)
 {
-	return notice_of(board, member, board->round)->payload + (board->total > LONG_START ? LONG_START : 0);
+	if (board->total <= LONG_START)
+		return notice_of(board, member, board->round)->payload;
+	// Each of a pair writes over what it has just read, which is in its own cache and in no other.
+	if (board->size == 2)
+		return notice_of(board, (member + board->round) % 2, 0)->payload + LONG_START;
+	return notice_of(board, member, board->round)->payload + LONG_START;
 }
 
 static void put_up(const struct mp_board *board, char *place, const char *bytes, size_t size)
@@ -153,9 +158,11 @@ static bool post(struct mp_board *board)
 	board->is_timed = board->total >= TIMED_VECTOR;
 	board->is_streamed =
 	        board->is_timed && board->prefers_streaming != mp_is_streaming_trial(++board->timed_rounds);
+	uint64_t start = board->is_timed ? mp_now() : 0;
 	board->method->write(board, payload_of(board, board->self));
 	if (board->is_streamed)
 		mp_stream_end();
+	board->write_ns = board->is_timed ? mp_now() - start : 0;
 	notice->prefers_streaming = mp_prefers_streaming(&board->costs);
 	notice->tag = mp_schedule_tag(board->schedule);
 	notice->size = board->total;
@@ -181,7 +188,7 @@ static bool read_notices(struct mp_board *board)
 	uint64_t start = mp_now();
 	bool is_last = board->method->read(board);
 	if (size >= TIMED_VECTOR)
-		mp_note_read(&board->costs, board->is_streamed, size, mp_now() - start);
+		mp_note_passage(&board->costs, board->is_streamed, size, board->write_ns + mp_now() - start);
 	board->prefers_streaming = notice_of(board, board->size - 1, board->round)->prefers_streaming;
 	return is_last;
 }

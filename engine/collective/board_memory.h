@@ -27,8 +27,8 @@ struct mp_board {
 	uint32_t peers[MP_CELL_MAX];
 	uint64_t round;
 	char *partial_results;
-	struct mp_read_costs costs;
-	uint64_t timed_rounds;
+	struct mp_passage_costs costs;
+	uint64_t timed_rounds, write_ns;
 	bool prefers_streaming, is_timed, is_streamed; // the last two tell of this round
 
 	// The call being served.

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <uthash.h>
 
 #include "engine/chain.h"
@@ -15,12 +16,12 @@
 
 enum {
 	RINGS_MAX = 60000,
-	RING_STRIDE = MP_RING_BULK + MP_SHM_GRAIN,
+	RING_STRIDE = (sizeof(struct mp_ring) / MP_SHM_GRAIN + 1) * MP_SHM_GRAIN,
 	// In each direction, for the peers that are first to send this much.
 	WIDE_RINGS_MAX = 4,
 	WIDEN_AFTER = 2 << 20,
 	TIMED_FRAME = 8 << 10,
-	FRAME_LIMIT = (28 << 10) + 72,
+	FRAME_LIMIT = MP_RING_FRAME_MAX - MP_CACHE_LINE + 8, // a whole number of pages, a header and checksums
 	EAGER_LIMIT = 16 << 10,
 	FRAMES_PER_TURN = 64,
 	LIVENESS_PERIOD_NS = 100 * 1000 * 1000,
@@ -36,21 +37,19 @@ struct inbox {
 	_Atomic enum __attribute__((packed)) ring_stage { RING_UNUSED, RING_OFFERED, RING_ACCEPTED } rings[RINGS_MAX];
 };
 
-_Static_assert(sizeof(struct inbox) <= MP_SHM_GRAIN && sizeof(struct mp_ring) <= RING_STRIDE,
-               "the inbox's parts overlap");
+_Static_assert(sizeof(struct inbox) <= MP_SHM_GRAIN, "the inbox's parts overlap");
 
 struct shm_link {
 	struct mp_link link;
-	struct mp_ring_writer out; // no ring until the first frame
-	struct mp_ring_reader in;
+	struct mp_rings rings;
 	struct inbox *inbox; // the peer's
 	struct mp_shm_file file;
 	size_t refused; // the size of a frame that found no room, or 0
 	int error;      // of a failed mapping
 	bool is_lost, has_asked_width;
 	size_t bulk_sent, burst; // the second counts frames written since one was read
-	uint64_t timed_frames_sent;
-	struct mp_read_costs costs;
+	uint64_t timed_frames_sent, reserved_at;
+	struct mp_passage_costs costs;
 	struct mp_chain reading;
 	UT_hash_handle hh;
 };
@@ -123,13 +122,13 @@ static __attribute__((noinline)) bool offer_ring(struct shm_link *link)
 		return false;
 	uint32_t index = atomic_fetch_add(&link->inbox->rings_claimed, 1);
 	errno = EUSERS;
-	link->out.ring = index < RINGS_MAX ? map_ring(&link->file, index) : NULL;
-	if (!link->out.ring) {
+	link->rings.out = index < RINGS_MAX ? map_ring(&link->file, index) : NULL;
+	if (!link->rings.out) {
 		link->error = errno;
 		return false;
 	}
-	link->out.bulk_used = MP_RING_NARROW;
-	describe(link->link.rail, &link->out.ring->writer);
+	link->rings.bulk_used = MP_RING_NARROW;
+	describe(link->link.rail, &link->rings.out->writer);
 	link->inbox->rings[index] = RING_OFFERED;
 	link->inbox->rings_offered++;
 	return true;
@@ -138,14 +137,16 @@ static __attribute__((noinline)) bool offer_ring(struct shm_link *link)
 static void *reserve(struct mp_link *base, size_t size)
 {
 	struct shm_link *link = link_of(base);
-	if (!link->out.ring && !offer_ring(link))
+	if (!link->rings.out && !offer_ring(link))
 		return NULL;
-	void *room = mp_ring_reserve(&link->out, size);
-	link->refused = room ? 0 : size;
 	if (size >= MP_LONG_COPY)
 		base->wants_streaming =
-		        atomic_load_explicit(&link->out.ring->reader_prefers_streaming, memory_order_relaxed) !=
+		        atomic_load_explicit(&link->rings.out->reader_prefers_streaming, memory_order_relaxed) !=
 		        (size >= TIMED_FRAME && mp_is_streaming_trial(link->timed_frames_sent + 1));
+	void *room = mp_ring_reserve(&link->rings, size, base->wants_streaming);
+	link->refused = room ? 0 : size;
+	if (size >= TIMED_FRAME)
+		link->reserved_at = mp_now();
 	return room;
 }
 
@@ -155,17 +156,20 @@ static void widen(struct shm_link *link)
 	link->has_asked_width = true;
 	if (shm->wide_rings < WIDE_RINGS_MAX && link->inbox->wide_rings++ < WIDE_RINGS_MAX) {
 		shm->wide_rings++;
-		link->out.bulk_used = MP_RING_BULK;
+		mp_ring_widen(&link->rings);
+		// Page faults would make every trial of streaming look slow.
+		madvise(link->rings.out, sizeof *link->rings.out, MADV_POPULATE_WRITE);
 	}
 }
 
 static void commit(struct mp_link *base, size_t size)
 {
 	struct shm_link *link = link_of(base);
-	mp_ring_commit(&link->out, size, base->wants_streaming);
+	mp_ring_commit(&link->rings, size, base->wants_streaming,
+	               size >= TIMED_FRAME ? mp_now() - link->reserved_at : 0);
 	mp_doorbell_ring(&link->inbox->doorbell);
 	if (++link->burst > 2)
-		mp_ring_prepare_burst(&link->out);
+		mp_ring_prepare_burst(&link->rings);
 	if (size < TIMED_FRAME)
 		return;
 	link->timed_frames_sent++;
@@ -189,7 +193,7 @@ static __attribute__((noinline)) void accept_rings(struct shm_rail *shm)
 		shm->rings_accepted++;
 		bool is_new = !find_link(shm, ring->writer.identity);
 		struct shm_link *link = link_of(connect_to(&shm->rail, &ring->writer));
-		link->in.ring = ring;
+		link->rings.in = ring;
 		mp_chain_append(&shm->reading, &link->reading);
 		if (is_new)
 			shm->rail.client->accepted(shm->rail.client, &link->link);
@@ -203,8 +207,9 @@ static inline bool has_new_rings(const struct shm_rail *shm)
 
 static void advise_writer(struct shm_link *link, const struct mp_cell *cell, uint64_t read_ns)
 {
-	atomic_bool *advice = &link->in.ring->reader_prefers_streaming;
-	mp_note_read(&link->costs, cell->is_streamed, cell->size, read_ns);
+	atomic_bool *advice = &link->rings.in->reader_prefers_streaming;
+	// The two sides work at once, so the slower sets the pace.
+	mp_note_passage(&link->costs, cell->is_streamed, cell->size, MAX(cell->write_ns, read_ns));
 	// An idle store would take the line from the writer.
 	if (atomic_load_explicit(advice, memory_order_relaxed) != mp_prefers_streaming(&link->costs))
 		atomic_store_explicit(advice, mp_prefers_streaming(&link->costs), memory_order_relaxed);
@@ -213,18 +218,18 @@ static void advise_writer(struct shm_link *link, const struct mp_cell *cell, uin
 static inline bool read_ring(struct mp_rail *rail, struct shm_link *link)
 {
 	unsigned frames = 0;
-	for (const struct mp_cell *cell; frames < FRAMES_PER_TURN && (cell = mp_ring_peek(&link->in)); frames++) {
+	for (const struct mp_cell *cell; frames < FRAMES_PER_TURN && (cell = mp_ring_peek(&link->rings)); frames++) {
 		uint64_t start = cell->size >= TIMED_FRAME ? mp_now() : 0;
-		rail->client->received(rail->client, &link->link, mp_ring_frame(&link->in, cell), cell->size,
+		rail->client->received(rail->client, &link->link, mp_ring_frame(&link->rings, cell), cell->size,
 		                       rail->number);
 		if (start)
 			advise_writer(link, cell, mp_now() - start);
-		mp_ring_release(&link->in, cell);
+		mp_ring_release(&link->rings, cell);
 	}
 	if (!frames)
 		return false;
 	link->burst = 0;
-	atomic_bool *needs_room = &link->in.ring->writer_needs_room;
+	atomic_bool *needs_room = &link->rings.in->writer_needs_room;
 	if (atomic_load_explicit(needs_room, memory_order_relaxed) && link->inbox) {
 		*needs_room = false;
 		mp_doorbell_ring(&link->inbox->doorbell);
@@ -245,15 +250,15 @@ static bool poll_rings(struct mp_rail *rail)
 
 static void unmap_link(struct shm_link *link)
 {
-	if (link->in.ring)
-		munmap(link->in.ring, sizeof *link->in.ring);
-	if (link->out.ring) {
-		link->out.ring->writer_has_closed = true;
-		munmap(link->out.ring, sizeof *link->out.ring);
+	if (link->rings.in)
+		munmap(link->rings.in, sizeof *link->rings.in);
+	if (link->rings.out) {
+		link->rings.out->writer_has_closed = true;
+		munmap(link->rings.out, sizeof *link->rings.out);
 	}
 	if (link->inbox)
 		munmap(link->inbox, sizeof *link->inbox);
-	link->in.ring = link->out.ring = NULL;
+	link->rings.in = link->rings.out = NULL;
 	link->inbox = NULL;
 }
 
@@ -261,16 +266,16 @@ static void lose(struct shm_rail *shm, struct shm_link *link, bool is_alive)
 {
 	// What the peer wrote before it went is still good.
 	accept_rings(shm);
-	while (link->in.ring && read_ring(&shm->rail, link))
+	while (link->rings.in && read_ring(&shm->rail, link))
 		;
 	enum mp_loss loss = MP_LOSS_UNREACHABLE;
-	if ((link->inbox && link->inbox->has_closed) || (link->in.ring && link->in.ring->writer_has_closed))
+	if ((link->inbox && link->inbox->has_closed) || (link->rings.in && link->rings.in->writer_has_closed))
 		loss = MP_LOSS_CLOSED;
-	else if (!is_alive && (link->inbox || link->in.ring))
+	else if (!is_alive && (link->inbox || link->rings.in))
 		loss = MP_LOSS_DIED;
 	const char *error = loss == MP_LOSS_UNREACHABLE ? strerror(link->error) : "its process has ended";
-	if (link->in.ring && !is_alive)
-		madvise(link->in.ring, sizeof *link->in.ring, MADV_REMOVE);
+	if (link->rings.in && !is_alive)
+		madvise(link->rings.in, sizeof *link->rings.in, MADV_REMOVE);
 	unmap_link(link);
 	mp_chain_remove(&link->reading);
 	link->is_lost = true;
@@ -303,11 +308,11 @@ static bool arm(struct mp_rail *rail, struct mp_wakeup *wakeup)
 	bool is_fresh = !atomic_exchange(&shm->inbox->doorbell, 1);
 	for (struct shm_link *link = shm->links; link; link = link->hh.next) {
 		if (link->refused) {
-			is_fresh |= !atomic_exchange(&link->out.ring->writer_needs_room, true);
+			is_fresh |= !atomic_exchange(&link->rings.out->writer_needs_room, true);
 			if (reserve(&link->link, link->refused))
 				return false;
 		}
-		if (link->in.ring && mp_ring_peek(&link->in))
+		if (link->rings.in && mp_ring_peek(&link->rings))
 			return false;
 	}
 	wakeup->futex = &shm->inbox->doorbell;

@@ -86,7 +86,8 @@ static void messages_of_every_size_survive_many_laps(void)
 	uint64_t random = 1;
 	for (unsigned i = 0; i < MESSAGES; i++) {
 		size_t size = mp_random_below(&random, i % 100 == 0 ? LARGEST : i % 3 ? 60 : 20000);
-		bool sends = i / 700 % 2 == rank;
+		// Long one-way runs fill the ring, and quick turns pass the shuttles to and fro.
+		bool sends = (i < MESSAGES / 2 ? i / 700 : mp_random_below(&random, 2)) % 2 == rank;
 		for (size_t at = 0; at < size; at++)
 			bytes[at] = sends ? (unsigned char)(i + at % 251) : 0;
 		struct mp_op op = transfer(sends ? mp_send : mp_receive, size);

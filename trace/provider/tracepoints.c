@@ -1,5 +1,5 @@
 // One tracepoint for each event, all served by one probe. LTTng's macros would write a field at a time, at about 4 ns
-// each; this writes an event made of numbers in one piece.
+// each; this writes a payload made of numbers in one piece.
 #define _LGPL_SOURCE // inlines the read lock
 #include <lttng/tracepoint.h>
 #include <lttng/ust-getcpu.h>
@@ -8,9 +8,9 @@
 #include "trace/provider/schema.h"
 #include "trace/provider/unwind.h"
 
-struct __attribute__((packed)) record {
-	struct mp_event_header header;
-	char payload[sizeof(union mp_event_payload)];
+struct record {
+	const struct mp_event_header *header;
+	const char *payload;
 };
 
 static struct lttng_ust_tracepoint tracepoints[MP_EVENT_KINDS];
@@ -75,8 +75,9 @@ __attribute__((cold)) static bool filter_and_notify(const struct lttng_ust_event
                                                     const struct mp_event_schema *schema, const struct record *record,
                                                     struct lttng_ust_probe_ctx *context)
 {
-	char stack[sizeof *record * sizeof(uint64_t)];
-	push_arguments(push_arguments(stack, mp_header_fields, (const char *)record), schema->fields, record->payload);
+	char stack[(sizeof *record->header + sizeof(union mp_event_payload)) * sizeof(uint64_t)];
+	push_arguments(push_arguments(stack, mp_header_fields, (const char *)record->header), schema->fields,
+	               record->payload);
 	if (CMM_LOAD_SHARED(event->eval_filter) &&
 	    event->run_filter(event, stack, context, NULL) != LTTNG_UST_EVENT_FILTER_ACCEPT)
 		return false;
@@ -128,15 +129,17 @@ static bool probe(const struct lttng_ust_event_common *event, const struct mp_ev
 	if (!CMM_LOAD_SHARED(channel->parent->session->active) || !CMM_LOAD_SHARED(channel->parent->enabled))
 		return true;
 
-	size_t size = sizeof record->header +
+	size_t size = sizeof *record->header +
 	              (schema->is_flat ? schema->size : size_in_trace(schema->fields, record->payload));
 	struct lttng_ust_ring_buffer_ctx slot;
 	lttng_ust_ring_buffer_ctx_init(&slot, recorder, size, 1, &context);
 	int error = channel->ops->event_reserve(&slot);
 	if (error < 0)
 		return error != -ENOBUFS;
-	channel->ops->event_write(&slot, record, schema->is_flat ? size : sizeof record->header, 1);
-	if (!schema->is_flat)
+	channel->ops->event_write(&slot, record->header, sizeof *record->header, 1);
+	if (schema->is_flat)
+		channel->ops->event_write(&slot, record->payload, schema->size, 1);
+	else
 		write_fields(channel->ops, &slot, schema->fields, record->payload);
 	channel->ops->event_commit(&slot);
 	return true;
@@ -145,9 +148,7 @@ static bool probe(const struct lttng_ust_event_common *event, const struct mp_ev
 static bool write_event(enum mp_event_kind kind, const struct mp_event_header *header, const void *payload)
 {
 	const struct mp_event_schema *schema = &mp_event_schemas[kind];
-	struct record record;
-	record.header = *header;
-	memcpy(record.payload, payload, schema->size);
+	const struct record record = {header, payload};
 
 	bool is_taken = false;
 	lttng_ust_tp_rcu_read_lock();
