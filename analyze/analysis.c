@@ -69,8 +69,12 @@ static void list_missing(struct mp_analysis *analysis)
 		MP_PUSH(analysis->missing,
 		        mp_format("Without those %" PRIu64 " events, findings that need the history are withheld.",
 		                  model->lost_events));
+	uint64_t now = (uint64_t)time(NULL) * MP_SECOND;
+	MP_SCOPED char *age = mp_duration_text(now - model->time),
+	               *silence = mp_format(" goes on. Its latest event is %s old.", age);
 	if (analysis->is_live)
-		note_missing(analysis, &unended, "The job is still running: the trace of", " goes on.");
+		note_missing(analysis, &unended, "The job is still running: the trace of",
+		             now > model->time + 2ull * MP_SECOND ? silence : " goes on.");
 	else
 		note_missing(analysis, &unended, "The trace of",
 		             " stops without an ending, as after a kill or a crash.");
@@ -88,6 +92,7 @@ void mp_analysis_finish(struct mp_analysis *analysis)
 void mp_analysis_run(struct mp_analysis *analysis, const struct mp_recording *recording)
 {
 	analysis->is_live = recording->is_live;
+	analysis->is_damaged = recording->damage.count;
 	MP_EACH (sentence, recording->damage)
 		MP_PUSH(analysis->missing, mp_copy_text(*sentence));
 	mp_recording_replay(recording, analysis->model, UINT64_MAX);

@@ -83,6 +83,8 @@ void mp_grid_print(const struct mp_grid *grid, FILE *out, int indent)
 		print_row(grid, row, widths, out, indent);
 	if (grid->marked)
 		print_row(grid, marks.rows.items, widths, out, indent);
+	if (grid->legend)
+		fprintf(out, "%*s%s\n", indent, "", grid->legend);
 	mp_grid_clear(&marks);
 }
 

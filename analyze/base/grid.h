@@ -12,6 +12,7 @@ struct mp_row {
 
 struct mp_grid {
 	MP_ARRAY(struct mp_row) rows; // the first holds the headings
+	const char *legend;           // null, or a literal to print below
 	uint32_t marked, numeric;     // a bit for each column: to be underlined, and to be aligned on the right
 };
 

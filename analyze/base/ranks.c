@@ -88,7 +88,7 @@ char *mp_ranks_text(const struct mp_ranks *ranks)
 	for (size_t i = 0; i < count && i < RANGES_SHOWN; i++) {
 		mp_append(&text, "%s %u", i ? "," : "", ranges[i].first);
 		if (ranges[i].last != ranges[i].first)
-			mp_append(&text, "-%u", ranges[i].last);
+			mp_append(&text, ranges[i].last == ranges[i].first + 1 ? ", %u" : "-%u", ranges[i].last);
 		left -= ranges[i].last - ranges[i].first + 1;
 	}
 	if (left)

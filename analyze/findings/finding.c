@@ -115,6 +115,17 @@ void mp_location_caption(struct mp_location *location, const char *format, ...)
 		location->caption = MP_FORMAT_ARGUMENTS(format);
 }
 
+char *mp_location_text(const struct mp_location *location)
+{
+	const char *role = location->role, *call = mp_site_call(location->site);
+	if (location->caption)
+		return mp_copy_text(location->caption);
+	if (!strcmp(role, "finished") || !strcmp(role, "aborted"))
+		return mp_format("called %s", call);
+	bool is_means = !strcmp(role, "posted") || !strcmp(role, "sent") || !strcmp(role, "probed");
+	return mp_format("%s %s %s", role, is_means ? "with" : "in", call);
+}
+
 const char *mp_severity_name(enum mp_severity severity)
 {
 	return (const char *[]){"error", "warning", "note"}[severity];

@@ -10,7 +10,7 @@ enum mp_severity { MP_ERROR, MP_WARNING, MP_NOTE };
 struct mp_location {
 	struct mp_site *site;
 	const char *role; // a word for scripts: "blocked", "posted", "sent"
-	char *caption;    // null, or what people read in place of "ROLE in CALL"
+	char *caption;    // null, or what mp_location_text gives
 	struct mp_ranks ranks;
 };
 
@@ -59,9 +59,13 @@ void mp_finding_detail(struct mp_finding *finding, const char *format, ...) __at
 struct mp_location *mp_finding_locate(struct mp_finding *finding, const struct mp_process *process,
                                       struct mp_site *site, const char *role);
 void mp_finding_add_locations(struct mp_finding *finding, const struct mp_finding *other);
-bool mp_finding_has_site(const struct mp_finding *finding, const struct mp_process *process, const struct mp_site *site);
+bool mp_finding_has_site(const struct mp_finding *finding, const struct mp_process *process,
+                         const struct mp_site *site);
 // Does nothing to a null location, or to one that has its caption.
 void mp_location_caption(struct mp_location *location, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+// What the ranks did there, allocated: "sent with MPI_Send".
+char *mp_location_text(const struct mp_location *location);
 
 const char *mp_severity_name(enum mp_severity severity);
 void mp_findings_sort(struct mp_findings *findings);

@@ -31,15 +31,25 @@ char *mp_context_text(const struct mp_process *receiver, const struct mp_communi
 	                             : mp_communicator_text(comm);
 }
 
+static uint32_t rank_in(const struct mp_process *process, const struct mp_communicator *comm)
+{
+	uint32_t rank = MP_ANY;
+	for (int side = 0; comm && comm->job == process->job && side < 2 && rank == MP_ANY; side++)
+		rank = mp_group_find(&comm->groups[side], process->identity.rank);
+	return rank == MP_ANY ? mp_rank(process) : rank;
+}
+
+static bool is_renumbered(const struct mp_process *process, const struct mp_communicator *comm)
+{
+	return process && rank_in(process, comm) != mp_rank(process);
+}
+
 char *mp_member_text(const struct mp_process *process, const struct mp_communicator *comm)
 {
 	if (!process)
 		return mp_copy_text("any");
-	uint32_t rank = MP_ANY;
-	for (int side = 0; comm && comm->job == process->job && side < 2 && rank == MP_ANY; side++)
-		rank = mp_group_find(&comm->groups[side], process->identity.rank);
-	return rank == MP_ANY || rank == mp_rank(process) ? mp_format("%u", mp_rank(process))
-	                                                  : mp_format("%u (%u)", mp_rank(process), rank);
+	return is_renumbered(process, comm) ? mp_format("%u (%u)", mp_rank(process), rank_in(process, comm))
+	                                    : mp_format("%u", mp_rank(process));
 }
 
 char *mp_tag_text(const struct mp_process *process, uint64_t context, uint64_t tag, uint64_t ignore)
@@ -99,6 +109,8 @@ static void add_row(struct mp_grid *grid, const struct row *row)
 	                           ? dialect->sender_text(dialect->owner, row->to, row->from, envelope->origin)
 	                           : mp_member_text(row->from, row->comm));
 	mp_grid_take(grid, mp_member_text(row->to, row->comm));
+	if (is_renumbered(row->from, row->comm) || is_renumbered(row->to, row->comm))
+		grid->legend = "Ranks are those in MPI_COMM_WORLD, with those in the communicator in parentheses.";
 	mp_grid_take(grid, dialect->context_text ? dialect->context_text(dialect->owner, row->to, envelope->context)
 	                                         : mp_communicator_text(row->comm));
 	mp_grid_take(grid, mp_tag_text(speaker, envelope->context, envelope->tag, envelope->ignore));

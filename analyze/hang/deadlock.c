@@ -14,7 +14,7 @@ struct knot {
 
 static int compare_ranks(const void *a, const void *b)
 {
-	return MP_COMPARE(mp_rank((*(struct mp_party *const *)a)->process), mp_rank((*(struct mp_party *const *)b)->process));
+	return MP_COMPARE(*(struct mp_party *const *)a, *(struct mp_party *const *)b);
 }
 
 static bool is_inside(const struct knot *knot, const struct mp_blocker *blocker)
@@ -46,7 +46,8 @@ static struct mp_finding *report_near_misses(const struct knot *knot, const stru
 	struct mp_finding *finding = best ? mp_report_near_miss(knot->scene, best) : NULL;
 	// The same slip on other ranks, or in the other direction, is the same fault.
 	MP_EACH (suspect, suspects)
-		if (suspect != best && suspect->miss.difference == best->miss.difference && suspect->evidence + 1 >= best->evidence)
+		if (suspect != best && suspect->miss.difference == best->miss.difference &&
+		    suspect->evidence + 1 >= best->evidence)
 			mp_locate_near_miss(finding, suspect);
 	free(suspects.items);
 	return finding;
@@ -60,17 +61,41 @@ static const struct mp_blocker *blocker_at(const struct mp_party *party, const s
 	return NULL;
 }
 
-// Fills in the shortest cycle through the first party, from its last step to its first.
-static void trace_cycle(const struct knot *knot, struct knot *cycle)
+// The blocker of the knot whose call has the fewest ranks in it: the odd one out is the likeliest to be at fault.
+static const struct mp_blocker *rarest_blocker(const struct knot *knot)
 {
-	struct mp_node *start = knot->parties.items[0]->node;
+	struct crowd {
+		struct mp_entry entry;
+		size_t size;
+	};
+	struct mp_table crowds = {0};
+	MP_EACH (blocker, knot->blockers)
+		((struct crowd *)mp_table_obtain(&crowds, (uintptr_t)(*blocker)->wait->site, 0, sizeof(struct crowd)))
+		        ->size++;
+	const struct mp_blocker *rarest = NULL;
+	size_t fewest = SIZE_MAX;
+	MP_EACH (blocker, knot->blockers) {
+		const struct crowd *crowd = mp_table_find(&crowds, (uintptr_t)(*blocker)->wait->site, 0);
+		if (is_inside(knot, *blocker) && crowd->size < fewest) {
+			rarest = *blocker;
+			fewest = crowd->size;
+		}
+	}
+	mp_table_clear(&crowds, free);
+	return rarest;
+}
+
+// Fills in the shortest cycle through a party, from its last step to its first.
+static void trace_cycle(const struct knot *knot, struct mp_node *start, struct knot *cycle)
+{
 	mp_graph_search(start, knot->component);
 	// Between two processes' nodes come those of a wait, a blocker and perhaps a group.
 	const struct mp_node *later[2] = {NULL, NULL};
 	for (const struct mp_node *node = start->reached_from;; node = node->reached_from) {
 		if (node->party) {
 			MP_PUSH(cycle->parties, node->party);
-			MP_PUSH(cycle->blockers, blocker_at(node->party, later[0]) ?: blocker_at(node->party, later[1]));
+			MP_PUSH(cycle->blockers,
+			        blocker_at(node->party, later[0]) ?: blocker_at(node->party, later[1]));
 		}
 		if (node == start)
 			return;
@@ -86,45 +111,93 @@ static void advise_on_cycle(struct mp_finding *finding, const struct knot *knot)
 		wants |= is_inside(knot, *blocker) << (*blocker)->want;
 	bool is_mpi = knot->parties.items[0]->process->api == MP_API_MPI;
 	if (wants == 1 << MP_WANTS_RECEIVE && is_mpi)
-		mp_finding_advise(finding, "Each rank sends before it receives, and these sends wait for their receives. Use "
-		                           "MPI_Sendrecv, or post the receives with MPI_Irecv before sending.");
+		mp_finding_advise(finding,
+		                  "Each rank sends before it receives, and these sends wait for their receives. Use "
+		                  "MPI_Sendrecv, or post the receives with MPI_Irecv before sending.");
 	else if (wants == 1 << MP_WANTS_MESSAGE)
-		mp_finding_advise(finding, "Each rank waits for a message before it sends its own. Have one of them send first%s.",
-		                  is_mpi ? ", or use MPI_Sendrecv or nonblocking calls" : "");
+		mp_finding_advise(
+		        finding,
+		        "Each rank waits for a message before it sends its own. Have one of them send first%s.",
+		        is_mpi ? ", or use MPI_Sendrecv or nonblocking calls" : "");
 	else if (wants == 1 << MP_WANTS_MEMBERS)
-		mp_finding_advise(finding, "Make all ranks call their collectives in the same order, also across communicators.");
+		mp_finding_advise(
+		        finding, "Make all ranks call their collectives in the same order, also across communicators.");
 	else if (wants & 1 << MP_WANTS_MEMBERS)
-		mp_finding_advise(finding, "Put the collective on the same side of the other call on all these ranks, or make one of "
-		                           "the two nonblocking.");
+		mp_finding_advise(
+		        finding,
+		        "Put the collective on the same side of the other call on all these ranks, or make one of "
+		        "the two nonblocking.");
 	else
-		mp_finding_advise(finding, "Reorder these calls so that one rank can finish its step before it waits for the next rank.");
+		mp_finding_advise(
+		        finding,
+		        "Reorder these calls so that one rank can finish its step before it waits for the next rank.");
 }
 
-static void describe_cycle(struct mp_finding *finding, const struct knot *knot)
+static void describe_step(struct mp_finding *finding, const struct mp_blocker *blocker)
+{
+	MP_SCOPED char *wanted = mp_blocker_text(blocker);
+	mp_finding_detail(finding, "Rank %u waits for %s.", mp_rank(blocker->party->process), wanted);
+}
+
+// A wait for any rank leads to all the others, so there is no one cycle to follow. Gives a step for each call.
+static void describe_calls(struct mp_finding *finding, const struct knot *knot, const struct mp_blocker *first)
+{
+	const struct mp_blocker *shown[STEPS_SHOWN] = {first};
+	size_t count = 1;
+	MP_EACH (blocker, knot->blockers) {
+		size_t same = 0;
+		while (same < count && mp_blocker_site(shown[same]) != mp_blocker_site(*blocker))
+			same++;
+		if (same == count && count < STEPS_SHOWN && is_inside(knot, *blocker))
+			shown[count++] = *blocker;
+	}
+	for (size_t i = 0; i < count; i++)
+		describe_step(finding, shown[i]);
+	if (first->want == MP_WANTS_MESSAGE) {
+		mp_describe_matches(finding, first);
+		mp_finding_advise(
+		        finding,
+		        "Every rank that could send to rank %u is itself waiting. Check that it does not "
+		        "expect more messages than are sent, and that none is sent only after the others' calls.",
+		        mp_rank(first->party->process));
+	}
+}
+
+static void describe_cycle(struct mp_finding *finding, const struct knot *knot, const struct mp_blocker *first)
 {
 	struct knot cycle = {0};
-	trace_cycle(knot, &cycle);
-	for (size_t step = 0; step < cycle.blockers.count && step < STEPS_SHOWN; step++) {
-		const struct mp_blocker *blocker = cycle.blockers.items[cycle.blockers.count - 1 - step];
-		MP_SCOPED char *wanted = mp_blocker_text(blocker);
-		mp_finding_detail(finding, "Rank %u waits for %s.", mp_rank(blocker->party->process), wanted);
-		mp_mention_strays(finding, blocker);
+	trace_cycle(knot, first->party->node, &cycle);
+	advise_on_cycle(finding, knot);
+	size_t steps = cycle.blockers.count;
+	if (steps == 1 && knot->parties.count > 1) {
+		describe_calls(finding, knot, first);
+		steps = 0;
 	}
-	if (cycle.blockers.count > STEPS_SHOWN)
-		mp_finding_detail(finding, "And so on, through %zu ranks.", cycle.blockers.count);
+	for (size_t step = 0; step < steps && step < STEPS_SHOWN; step++)
+		describe_step(finding, cycle.blockers.items[steps - 1 - step]);
+	if (steps > STEPS_SHOWN)
+		mp_finding_detail(finding, "And so on, through %zu ranks.", steps);
+	for (size_t step = 0; step < steps && step < STEPS_SHOWN; step++)
+		mp_mention_strays(finding, cycle.blockers.items[steps - 1 - step]);
 	free(cycle.parties.items);
 	free(cycle.blockers.items);
-	advise_on_cycle(finding, knot);
+}
+
+static bool is_all_in_host(const struct knot *knot)
+{
+	MP_EACH (blocker, knot->blockers)
+		if ((*blocker)->want != MP_WANTS_ANYTHING)
+			return false;
+	return true;
 }
 
 static struct mp_finding *report_cycle(const struct knot *knot)
 {
-	const struct mp_blocker *const *first = knot->blockers.items;
-	while (!is_inside(knot, *first))
-		first++;
+	const struct mp_blocker *first = rarest_blocker(knot);
 	struct mp_finding *finding;
-	struct mp_fault fault = {"deadlock", "cycle", MP_ERROR, {mp_blocker_site(*first)}};
-	bool is_new = mp_find_hang(knot->scene, (*first)->party->process, &fault, &finding);
+	struct mp_fault fault = {"deadlock", "cycle", MP_ERROR, {mp_blocker_site(first)}};
+	bool is_new = mp_find_hang(knot->scene, first->party->process, &fault, &finding);
+	mp_locate_blocker(finding, first);
 	struct mp_ranks ranks = {0};
 	MP_EACH (blocker, knot->blockers) {
 		if (is_inside(knot, *blocker))
@@ -133,9 +206,16 @@ static struct mp_finding *report_cycle(const struct knot *knot)
 	}
 	MP_SCOPED char *names = mp_ranks_text(&ranks);
 	free(ranks.ranges.items);
-	if (is_new) {
-		mp_finding_say(finding, ranks.count > 1 ? "%s wait for each other in a cycle" : "%s waits for itself", names);
-		describe_cycle(finding, knot);
+	if (is_new && is_all_in_host(knot)) {
+		mp_finding_say(finding, "%s wait inside the host library, and %s does not return", names,
+		               mp_site_call(first->wait->site));
+		mp_finding_advise(
+		        finding,
+		        "Check that all the ranks that must make this call do so, and that their arguments agree.");
+	} else if (is_new) {
+		mp_finding_say(finding, ranks.count > 1 ? "%s wait for each other in a cycle" : "%s waits for itself",
+		               names);
+		describe_cycle(finding, knot, first);
 	}
 	return finding;
 }
@@ -175,12 +255,23 @@ static void describe_finished(struct mp_finding *finding, const struct mp_blocke
 	MP_SCOPED char *names = mp_ranks_text(&ranks), *wanted = mp_blocker_text(blocker);
 	free(ranks.ranges.items);
 	const char *deed = process->api == MP_API_MPI ? "called MPI_Finalize" : "closed";
-	mp_finding_say(finding, "rank %u waits for %s, but %s %s %s", mp_rank(process), wanted, names, ranks.count > 1 ? "have" : "has", deed);
+	if (blocker->want == MP_WANTS_MEMBERS) {
+		MP_SCOPED char *comm = mp_communicator_text(blocker->op->comm);
+		mp_finding_say(finding, "%s %s without calling %s on %s", names, deed, mp_site_call(blocker->op->site),
+		               comm);
+	} else {
+		mp_finding_say(finding, "rank %u waits for %s, but %s %s %s", mp_rank(process), wanted, names,
+		               ranks.count > 1 ? "have" : "has", deed);
+	}
+	mp_describe_matches(finding, blocker);
 	const char *owed = blocker->want == MP_WANTS_MESSAGE   ? "send the message"
 	                   : blocker->want == MP_WANTS_RECEIVE ? "receive the message"
 	                                                       : "take part";
-	mp_finding_advise(finding, "Have %s %s before finishing, or check that both sides count the same steps.%s", names, owed,
-	                  process->api == MP_API_MPI ? " A rank that must give up early should tell the others, or call MPI_Abort." : "");
+	mp_finding_advise(finding, "Have %s %s before finishing, or check that both sides count the same steps.%s",
+	                  names, owed,
+	                  process->api == MP_API_MPI
+	                          ? " A rank that must give up early should tell the others, or call MPI_Abort."
+	                          : "");
 	mp_mention_strays(finding, blocker);
 }
 
@@ -191,7 +282,8 @@ static struct mp_finding *report_finished(struct mp_scene *scene, const struct m
 	struct mp_finding *finding = needed->party ? NULL : needed->finding;
 	party_list finished = {0};
 	if (!finding && list_finished(blocker->node, blocker->party, &finished)) {
-		struct mp_fault fault = {"deadlock", "peer-finished", MP_ERROR, {closing_site(finished.items[0]->process)}};
+		struct mp_fault fault = {
+		        "deadlock", "peer-finished", MP_ERROR, {closing_site(finished.items[0]->process)}};
 		bool is_new = mp_find_hang(scene, blocker->party->process, &fault, &finding);
 		mp_locate_blocker(finding, blocker);
 		MP_EACH (party, finished)
@@ -210,15 +302,19 @@ static struct mp_finding *report_no_sender(struct mp_scene *scene, const struct 
 {
 	const struct mp_process *process = blocker->party->process;
 	struct mp_finding *finding;
-	bool is_new = mp_find_hang(scene, process, &(struct mp_fault){"deadlock", "no-sender", MP_ERROR, {NULL}}, &finding);
+	bool is_new =
+	        mp_find_hang(scene, process, &(struct mp_fault){"deadlock", "no-sender", MP_ERROR, {NULL}}, &finding);
 	mp_locate_blocker(finding, blocker);
 	if (is_new) {
 		MP_SCOPED char *wanted = mp_blocker_text(blocker);
-		mp_finding_say(finding, "rank %u waits for %s, and no rank is about to bring that about", mp_rank(process), wanted);
+		mp_finding_say(finding, "rank %u waits for %s, and no rank is about to bring that about",
+		               mp_rank(process), wanted);
 		if (blocker->want == MP_WANTS_MESSAGE)
-			mp_finding_say(finding, "rank %u waits for %s, and no rank is sending one", mp_rank(process), wanted);
-		mp_finding_advise(finding, "Check that the other side posts its operation, and that this rank does not wait for "
-		                           "more completions than there are.");
+			mp_finding_say(finding, "rank %u waits for %s, and no rank is sending one", mp_rank(process),
+			               wanted);
+		mp_finding_advise(finding,
+		                  "Check that the other side posts its operation, and that this rank does not wait for "
+		                  "more completions than there are.");
 		mp_mention_strays(finding, blocker);
 	}
 	return finding;
@@ -240,12 +336,15 @@ static struct mp_finding *find_own_cause(const struct knot *knot, const struct m
 		return finding ?: report_cycle(knot);
 	MP_EACH (each, knot->blockers) {
 		const struct mp_blocker *blocker = *each;
-		bool needs_finished = blocker->is_decisive && blocker->peer && mp_party_of(knot->scene, blocker->peer) &&
+		bool needs_finished = blocker->is_decisive && blocker->peer &&
+		                      mp_party_of(knot->scene, blocker->peer) &&
 		                      mp_party_of(knot->scene, blocker->peer)->standing == MP_FINISHED;
 		if (is_behind && !needs_finished)
 			continue;
 		struct mp_suspect suspect = mp_best_near_miss(habits, blocker, false);
-		finding = (suspect.evidence ? mp_report_near_miss(knot->scene, &suspect) : report_finished(knot->scene, blocker)) ?: finding;
+		finding = (suspect.evidence ? mp_report_near_miss(knot->scene, &suspect)
+		                            : report_finished(knot->scene, blocker))
+		                  ?: finding;
 	}
 	if (finding || is_behind)
 		return finding;
@@ -297,7 +396,7 @@ static void judge(struct knot *knot, const struct mp_habits *habits)
 	struct mp_blame *blame = component->blame;
 	MP_EACH (party, knot->parties) {
 		(*party)->blame = blame;
-		if (blame && blame->finding && !mp_ranks_has(&blame->finding->ranks, mp_rank((*party)->process)))
+		if (blame && blame->finding && !mp_is_shown_waiting(blame->finding, (*party)->process))
 			MP_PUSH(blame->behind, *party);
 	}
 }
@@ -317,10 +416,12 @@ static void hedge(const struct mp_scene *scene, const struct mp_blame *blame)
 	MP_EACH (party, scene->parties) {
 		enum mp_activity activity = party->process->state.activity;
 		if (party->blame != blame || party->standing != MP_WAITING || activity == MP_ACTIVITY_BLOCKED ||
-		    !mp_ranks_has(&blame->finding->ranks, mp_rank(party->process)))
+		    !mp_is_shown_waiting(blame->finding, party->process))
 			continue;
-		mp_finding_detail(blame->finding, "This is not proven: rank %u %s. But nothing was moving on any rank.", mp_rank(party->process),
-		                  activity == MP_ACTIVITY_POLLING ? "only polls, and could give up" : "is in a call that could end by itself");
+		mp_finding_detail(blame->finding, "This is not proven: rank %u %s. But nothing was moving on any rank.",
+		                  mp_rank(party->process),
+		                  activity == MP_ACTIVITY_POLLING ? "only polls, and could give up"
+		                                                  : "is in a call that could end by itself");
 		return;
 	}
 }

@@ -28,7 +28,8 @@ static char *members_text(const struct mp_operation *op)
 	free(needs.processes.items);
 	free(absent.ranges.items);
 	if (!absent.count)
-		return mp_format("the other members of %s, whose calls do not fit its %s", comm, mp_site_call(op->site));
+		return mp_format("the other members of %s, whose calls do not fit its %s", comm,
+		                 mp_site_call(op->site));
 	return mp_format("%s to call %s on %s", names, mp_site_call(op->site), comm);
 }
 
@@ -38,7 +39,8 @@ static char *receive_text(const struct mp_operation *op)
 	MP_SCOPED char *tag = mp_tag_text(op->process, to->context, to->tag, 0);
 	MP_SCOPED char *amount = mp_amount_text(op->type, op->size);
 	bool has_tag = (to->context & MP_PLANE_MASK) == MP_PLANE_TAGGED;
-	return mp_format("rank %u to receive %s%s%s", mp_rank(to->peer), amount, has_tag ? " with tag " : "", has_tag ? tag : "");
+	return mp_format("rank %u to receive %s%s%s", mp_rank(to->peer), amount, has_tag ? " with tag " : "",
+	                 has_tag ? tag : "");
 }
 
 char *mp_blocker_text(const struct mp_blocker *blocker)
@@ -56,7 +58,8 @@ char *mp_blocker_text(const struct mp_blocker *blocker)
 	case MP_WANTS_MEMBERS:
 		return members_text(op);
 	case MP_WANTS_ANYTHING:
-		return mp_format(process->api == MP_API_MPI ? "the host library to finish %s" : "any completion from %s",
+		return mp_format(process->api == MP_API_MPI ? "the host library to finish %s"
+		                                            : "any completion from %s",
 		                 mp_site_call(blocker->wait->site));
 	default:
 		if (!blocker->peer)
@@ -77,11 +80,14 @@ void mp_locate_wait(struct mp_finding *finding, const struct mp_process *process
 	uint64_t waited = process->last_time - wait->since;
 	if (state->is_current && (wait->polling || process->lost_events) && state->quiet_ns > waited)
 		waited = state->quiet_ns;
+	// A process that was killed may have waited for much longer than its last event shows.
+	if (waited < MP_STALL_NS)
+		waited = 0;
 	MP_SCOPED char *duration = mp_duration_text(waited);
 	const char *role = wait->polling ? "polling" : "blocked";
 	mp_location_caption(mp_finding_locate(finding, process, wait->site, role), "%s in %s%s%s%s", role,
-	                    mp_site_call(wait->site), waited ? " for " : "", waited && !process->ended ? "at least " : "",
-	                    waited ? duration : "");
+	                    mp_site_call(wait->site), waited ? " for " : "",
+	                    waited && !process->ended ? "at least " : "", waited ? duration : "");
 }
 
 static const struct mp_blockage *wait_for(const struct mp_operation *op)
@@ -97,7 +103,9 @@ static void locate_posting(struct mp_finding *finding, const struct mp_operation
 {
 	if (wait)
 		mp_locate_wait(finding, op->process, wait);
-	if (!wait || wait->site != op->site)
+	else if (op->flags & MP_OP_BLOCKING && !op->is_over)
+		mp_finding_locate(finding, op->process, op->site, "blocked");
+	if (!mp_finding_has_site(finding, op->process, op->site))
 		mp_finding_locate(finding, op->process, op->site, op->kind == MP_SEND ? "sent" : "posted");
 	if (op->class && op->class->add_to_finding)
 		op->class->add_to_finding(op->class->owner, op, finding);
@@ -130,6 +138,40 @@ void mp_locate_last_call(struct mp_finding *finding, const struct mp_process *pr
 	                    "the last recorded call was %s", mp_site_call(process->last_site));
 }
 
+bool mp_is_shown_waiting(const struct mp_finding *finding, const struct mp_process *process)
+{
+	MP_EACH (wait, process->waits)
+		if (!wait->site || mp_finding_has_site(finding, process, wait->site))
+			return mp_ranks_has(&finding->ranks, mp_rank(process));
+	return false;
+}
+
+void mp_describe_channel(struct mp_finding *finding, const struct mp_channel *channel)
+{
+	if (channel && channel->matched && mp_history_is_whole(channel->to->model))
+		mp_finding_detail(finding, "Before this, %" PRIu64 " message%s from rank %u to rank %u matched.",
+		                  channel->matched, mp_plural(channel->matched), mp_rank(channel->from),
+		                  mp_rank(channel->to));
+}
+
+void mp_describe_matches(struct mp_finding *finding, const struct mp_blocker *blocker)
+{
+	const struct mp_process *process = blocker->party->process;
+	if (blocker->want == MP_WANTS_RECEIVE)
+		mp_describe_channel(finding, mp_channel_between(process, blocker->peer));
+	if (blocker->want != MP_WANTS_MESSAGE || !mp_history_is_whole(process->model))
+		return;
+	if (blocker->peer) {
+		mp_describe_channel(finding, mp_channel_between(blocker->peer, process));
+		return;
+	}
+	uint64_t received = 0;
+	MP_TABLE_EACH (struct mp_channel, channel, &process->model->channels)
+		received += channel->to == process ? channel->matched : 0;
+	mp_finding_detail(finding, "Before this, rank %u received %" PRIu64 " message%s.", mp_rank(process), received,
+	                  mp_plural(received));
+}
+
 void mp_describe_transfer(struct mp_finding *finding, const struct mp_mail *message)
 {
 	const struct mp_operation *receive = message->receive, *send = message->send;
@@ -139,16 +181,20 @@ void mp_describe_transfer(struct mp_finding *finding, const struct mp_mail *mess
 		mp_compare_message(&finding->comparison, "message", message);
 	if (receive) {
 		mp_compare_operation(&finding->comparison, "receive", receive);
-		mp_finding_detail(finding, "The header of the message from rank %u matched at rank %u, and %" PRIu64 " of its %" PRIu64 " bytes arrived.",
+		mp_finding_detail(finding,
+		                  "The header of the message from rank %u matched at rank %u, and %" PRIu64
+		                  " of its %" PRIu64 " bytes arrived.",
 		                  from, to, receive->moved, message->size);
 	} else if (message->state == MP_MAIL_IN_FLIGHT) {
 		mp_finding_detail(finding, "Rank %u did not record the arrival of this message of %s.", to, size);
 	} else if (message->state != MP_MAIL_GONE) {
-		mp_finding_detail(finding, "The header of this message of %s reached rank %u, which had%s not received it.", size, to,
-		                  message->probe_site ? " probed it but" : "");
+		mp_finding_detail(finding,
+		                  "The header of this message of %s reached rank %u, which had%s not received it.",
+		                  size, to, message->probe_site ? " probed it but" : "");
 	}
 	if (send && send->moved && !send->is_over)
-		mp_finding_detail(finding, "Rank %u had handed %" PRIu64 " bytes of it to the rail.", from, send->moved);
+		mp_finding_detail(finding, "Rank %u had handed %" PRIu64 " bytes of it to the rail.", from,
+		                  send->moved);
 }
 
 void mp_locate_transfer(struct mp_finding *finding, const struct mp_mail *message)
@@ -168,9 +214,9 @@ void mp_describe_link(struct mp_finding *finding, const struct mp_link *link)
 	        [MP_LOSS_UNREACHABLE] = "could not be reached", [MP_LOSS_MALFORMED] = "had sent a malformed frame",
 	};
 	MP_SCOPED char *when = mp_duration_text(link->failed_time - link->process->model->first_time);
-	mp_finding_detail(finding, "After %s, rank %u found on rail %s that rank %u %s%s%s.", when, mp_rank(link->process),
-	                  mp_rail_name(link->process, link->rail), mp_rank(link->peer), losses[link->loss],
-	                  *link->error ? ": " : "", link->error);
+	mp_finding_detail(finding, "After %s, rank %u found on rail %s that rank %u %s%s%s.", when,
+	                  mp_rank(link->process), mp_rail_name(link->process, link->rail), mp_rank(link->peer),
+	                  losses[link->loss], *link->error ? ": " : "", link->error);
 }
 
 char *mp_subject_text(const struct mp_ranks *ranks)
@@ -206,9 +252,11 @@ static void describe_behind(const struct mp_blame *blame)
 	}
 	for (struct place *place = places; place <= &places[PLACES_SHOWN] && place->ranks.count; place++) {
 		MP_SCOPED char *subject = mp_subject_text(&place->ranks), *line = mp_site_text(place->site);
-		MP_SCOPED char *where = place == &places[PLACES_SHOWN] ? mp_copy_text("other calls")
-		                                                       : mp_format("%s at %s", mp_site_call(place->site), line);
-		mp_finding_detail(blame->finding, "%s only wait%s behind this, in %s.", subject, place->ranks.count == 1 ? "s" : "", where);
+		MP_SCOPED char *where = place == &places[PLACES_SHOWN]
+		                                ? mp_copy_text("other calls")
+		                                : mp_format("%s at %s", mp_site_call(place->site), line);
+		mp_finding_detail(blame->finding, "%s only wait%s behind this, in %s.", subject,
+		                  place->ranks.count == 1 ? "s" : "", where);
 		free(place->ranks.ranges.items);
 	}
 }

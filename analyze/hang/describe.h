@@ -20,6 +20,11 @@ void mp_locate_blocker(struct mp_finding *finding, const struct mp_blocker *bloc
 void mp_locate_send(struct mp_finding *finding, const struct mp_mail *message);
 void mp_locate_last_call(struct mp_finding *finding, const struct mp_process *process);
 
+bool mp_is_shown_waiting(const struct mp_finding *finding, const struct mp_process *process);
+// Says how many messages had already gone the way that the blocker's would, which shows a count that is one off.
+void mp_describe_matches(struct mp_finding *finding, const struct mp_blocker *blocker);
+void mp_describe_channel(struct mp_finding *finding, const struct mp_channel *channel);
+
 // A message that did not get through: both its sides, and how far it came.
 void mp_describe_transfer(struct mp_finding *finding, const struct mp_mail *message);
 void mp_locate_transfer(struct mp_finding *finding, const struct mp_mail *message);

@@ -19,7 +19,8 @@ static bool report_stuck_ranks(struct hang *hang, struct mp_scene *scene)
 static bool is_stuck_for_good(const struct mp_scene *scene)
 {
 	MP_EACH (party, scene->parties)
-		if (party->process->events && (party->node->can_go_on || party->standing == MP_DEAD || !mp_is_stalled(party->process)))
+		if (party->process->events &&
+		    (party->node->can_go_on || party->standing == MP_DEAD || !mp_is_stalled(party->process)))
 			return false;
 	return true;
 }
@@ -68,6 +69,8 @@ static void finish(void *state, struct mp_analysis *analysis)
 	report_stuck_ranks(hang, &scene);
 	if (!has_losses)
 		mp_report_stragglers(&scene);
+	if (!scene.blames.count)
+		mp_remark_on_whereabouts(&scene);
 	mp_describe_behind(&scene);
 	mp_scene_close(&scene);
 }

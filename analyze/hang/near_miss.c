@@ -1,7 +1,5 @@
 #include "analyze/hang/near_miss.h"
 
-#include <inttypes.h>
-
 #include "analyze/base/text.h"
 
 // The queue is searched from its oldest message, which is the likeliest to have been passed over.
@@ -17,7 +15,8 @@ enum {
 
 struct send_habit {
 	struct mp_entry entry;
-	uint64_t tag; // of the last message from this site to be received
+	uint64_t tag;            // of the last message from this site to be received
+	struct mp_site *receive; // which took that message
 	bool tag_varies;
 };
 
@@ -25,15 +24,15 @@ static void learn(void *owner, const struct mp_step *step)
 {
 	struct mp_habits *habits = owner;
 	const struct mp_mail *message = step->message;
-	if (!step->op || !message || !message->site || step->op->flags & MP_OP_INTERNAL)
+	if (!step->op || !step->op->site || !message || !message->site || step->op->flags & MP_OP_INTERNAL)
 		return;
-	mp_table_obtain(&habits->pairs, (uintptr_t)message->site, (uintptr_t)step->op->site, sizeof(struct mp_entry));
-	struct send_habit *habit = mp_table_find(&habits->sends, (uintptr_t)message->site, 0);
-	if (habit)
-		habit->tag_varies |= habit->tag != message->tag;
-	else
-		habit = mp_table_obtain(&habits->sends, (uintptr_t)message->site, 0, sizeof *habit);
+	struct send_habit *habit = mp_table_obtain(&habits->sends, (uintptr_t)message->site, 0, sizeof *habit);
+	habit->tag_varies |= habit->receive && habit->tag != message->tag;
 	habit->tag = message->tag;
+	if (habit->receive != step->op->site)
+		mp_table_obtain(&habits->pairs, (uintptr_t)message->site, (uintptr_t)step->op->site,
+		                sizeof(struct mp_entry));
+	habit->receive = step->op->site;
 }
 
 void mp_habits_watch(struct mp_habits *habits, struct mp_model *model)
@@ -84,8 +83,9 @@ static bool would_fit(const struct mp_operation *receive, const struct mp_mail *
 {
 	if (!receive)
 		return true;
-	return message->size <= receive->size && (!message->size || is_untyped(receive->type) || is_untyped(message->type) ||
-	                                          !strcmp(receive->type->name, message->type->name));
+	return message->size <= receive->size &&
+	       (!message->size || is_untyped(receive->type) || is_untyped(message->type) ||
+	        !strcmp(receive->type->name, message->type->name));
 }
 
 static uint64_t matched_from(const struct mp_process *sender, const struct mp_process *receiver)
@@ -138,7 +138,8 @@ static int weigh(const struct mp_habits *habits, struct mp_near_miss *miss, bool
 	       SAME_SENDER * (miss->difference != MP_SENDER_DIFFERS) + MATCHED_BEFORE * has_matched_before;
 }
 
-static void consider(struct mp_suspect *best, const struct mp_habits *habits, struct mp_near_miss miss, bool is_in_cycle)
+static void consider(struct mp_suspect *best, const struct mp_habits *habits, struct mp_near_miss miss,
+                     bool is_in_cycle)
 {
 	int evidence = weigh(habits, &miss, is_in_cycle);
 	if (evidence > best->evidence) {
@@ -153,7 +154,8 @@ struct mp_suspect mp_best_near_miss(const struct mp_habits *habits, const struct
 	struct mp_process *process = blocker->party->process;
 	int searched = 0;
 	if (blocker->want == MP_WANTS_MESSAGE) {
-		struct mp_near_miss miss = {process, *mp_blocker_selector(blocker), blocker->op, .site = mp_blocker_site(blocker)};
+		struct mp_near_miss miss = {process, *mp_blocker_selector(blocker), blocker->op,
+		                            .site = mp_blocker_site(blocker)};
 		MP_ITEMS_EACH (struct mp_mail, message, &process->parked, queue) {
 			miss.message = message;
 			consider(&best, habits, miss, is_in_cycle);
@@ -162,9 +164,11 @@ struct mp_suspect mp_best_near_miss(const struct mp_habits *habits, const struct
 		}
 	} else if (blocker->want == MP_WANTS_RECEIVE && blocker->op->message->state == MP_MAIL_PARKED) {
 		MP_ITEMS_EACH (struct mp_operation, receive, &blocker->peer->posted, queue) {
-			struct mp_near_miss miss = {blocker->peer, receive->selector, receive, receive->site, .message = blocker->op->message};
+			struct mp_near_miss miss = {blocker->peer, receive->selector, receive, receive->site,
+			                            .message = blocker->op->message};
 			// A receive that nobody waits for is often a standing one, for control messages.
-			if (!(receive->flags & MP_OP_INTERNAL) && would_fit(receive, miss.message) && receive->size == miss.message->size)
+			if (!(receive->flags & MP_OP_INTERNAL) && would_fit(receive, miss.message) &&
+			    receive->size == miss.message->size)
 				consider(&best, habits, miss, is_in_cycle);
 			if (++searched == QUEUE_SEARCHED)
 				break;
@@ -176,22 +180,28 @@ struct mp_suspect mp_best_near_miss(const struct mp_habits *habits, const struct
 static void describe_tags(struct mp_finding *finding, const struct mp_near_miss *miss)
 {
 	const struct mp_mail *message = miss->message;
-	MP_SCOPED char *wanted = mp_tag_text(miss->process, miss->wanted.context, miss->wanted.tag, miss->wanted.ignore);
+	MP_SCOPED char *wanted =
+	        mp_tag_text(miss->process, miss->wanted.context, miss->wanted.tag, miss->wanted.ignore);
 	MP_SCOPED char *sent = mp_tag_text(miss->process, message->context, message->tag, 0);
-	mp_finding_say(finding, "rank %u waits for tag %s, and a message with tag %s is waiting", mp_rank(miss->process), wanted, sent);
-	mp_finding_advise(finding, "Use the same tag on both sides. If the waiting message is meant for a later receive, "
-	                           "receive the messages in the order in which they are sent.");
+	mp_finding_say(finding, "rank %u waits for tag %s, and a message with tag %s is waiting",
+	               mp_rank(miss->process), wanted, sent);
+	mp_finding_advise(finding,
+	                  "Use the same tag on both sides. If the waiting message is meant for a later receive, "
+	                  "receive the messages in the order in which they are sent.");
 	mp_grid_mark(&finding->comparison, MP_COLUMN_TAG);
 }
 
 static void describe_senders(struct mp_finding *finding, const struct mp_near_miss *miss)
 {
-	uint32_t rank = mp_rank(miss->process), wanted = mp_rank(miss->wanted.peer), sender = mp_rank(miss->message->channel->from);
+	uint32_t rank = mp_rank(miss->process), wanted = mp_rank(miss->wanted.peer),
+	         sender = mp_rank(miss->message->channel->from);
 	if (miss->difference == MP_ORIGIN_DIFFERS) {
-		mp_finding_say(finding, "rank %u waits for one endpoint of rank %u, and the message came from another", rank, sender);
+		mp_finding_say(finding, "rank %u waits for one endpoint of rank %u, and the message came from another",
+		               rank, sender);
 		mp_finding_advise(finding, "Insert the sending endpoint's address, and name that in the receive.");
 	} else {
-		mp_finding_say(finding, "rank %u waits for a message from rank %u, and one from rank %u is waiting", rank, wanted, sender);
+		mp_finding_say(finding, "rank %u waits for a message from rank %u, and one from rank %u is waiting",
+		               rank, wanted, sender);
 		mp_finding_advise(finding, "Receive from rank %u, or have rank %u send the message.", sender, wanted);
 	}
 	mp_grid_mark(&finding->comparison, MP_COLUMN_FROM);
@@ -199,11 +209,15 @@ static void describe_senders(struct mp_finding *finding, const struct mp_near_mi
 
 static void describe_contexts(struct mp_finding *finding, const struct mp_near_miss *miss)
 {
-	const struct mp_communicator *comm = miss->receive ? miss->receive->comm : mp_communicator_of(miss->process, miss->wanted.context);
+	const struct mp_communicator *comm =
+	        miss->receive ? miss->receive->comm : mp_communicator_of(miss->process, miss->wanted.context);
 	MP_SCOPED char *wanted = mp_context_text(miss->process, comm, miss->wanted.context);
 	MP_SCOPED char *sent = mp_context_text(miss->process, miss->message->comm, miss->message->context);
-	mp_finding_say(finding, "rank %u waits for a message on %s, and it was sent on %s", mp_rank(miss->process), wanted, sent);
-	mp_finding_advise(finding, "Pass the same communicator to both calls. A duplicate, or one with the same members, does not match.");
+	mp_finding_say(finding, "rank %u waits for a message on %s, and it was sent on %s", mp_rank(miss->process),
+	               wanted, sent);
+	mp_finding_advise(
+	        finding,
+	        "Pass the same communicator to both calls. A duplicate, or one with the same members, does not match.");
 	mp_grid_mark(&finding->comparison, MP_COLUMN_CONTEXT);
 }
 
@@ -225,10 +239,7 @@ static void describe(struct mp_finding *finding, const struct mp_near_miss *miss
 		describe_contexts(finding, miss);
 	else
 		describe_senders(finding, miss);
-	const struct mp_channel *channel = miss->message->channel;
-	if (channel->matched && mp_history_is_whole(miss->process->model))
-		mp_finding_detail(finding, "Before this, %" PRIu64 " message%s from rank %u to rank %u matched.", channel->matched,
-		                  mp_plural(channel->matched), mp_rank(channel->from), mp_rank(channel->to));
+	mp_describe_channel(finding, miss->message->channel);
 	const struct mp_dialect *dialect = miss->process->dialect;
 	if (dialect && dialect->reword_near_miss)
 		dialect->reword_near_miss(dialect->owner, finding, miss);
@@ -276,31 +287,73 @@ static const struct mp_mail *find_misaddressed(const struct mp_process *process,
 
 static void mention(struct mp_finding *finding, const struct mp_blocker *blocker, const struct mp_mail *message)
 {
-	compare_wanted(finding, &(struct mp_near_miss){blocker->party->process, *mp_blocker_selector(blocker), blocker->op,
-	                                               .site = mp_blocker_site(blocker)});
+	compare_wanted(finding, &(struct mp_near_miss){blocker->party->process, *mp_blocker_selector(blocker),
+	                                               blocker->op, .site = mp_blocker_site(blocker)});
 	mp_compare_message(&finding->comparison, "unreceived", message);
+}
+
+// A receive at a third rank that would take the message, if it were sent there.
+static const struct mp_operation *find_deserted(const struct mp_mail *message)
+{
+	MP_EACH (other, message->channel->from->model->processes)
+		MP_ITEMS_EACH (struct mp_operation, receive, &(*other)->posted, queue)
+			if (*other != message->channel->to && receive->selector.peer &&
+			    mp_selector_accepts(&receive->selector, message))
+				return receive;
+	return NULL;
+}
+
+static void suspect_destination(struct mp_finding *finding, const struct mp_mail *message,
+                                const struct mp_process *waiter)
+{
+	uint32_t from = mp_rank(message->channel->from), to = mp_rank(message->channel->to);
+	mp_grid_mark(&finding->comparison, MP_COLUMN_TO);
+	mp_finding_detail(finding,
+	                  "Rank %u has not received a message from rank %u, and rank %u waits for just such a message.",
+	                  to, from, mp_rank(waiter));
+	mp_finding_advise(finding, "If that message is meant for rank %u, correct its destination%s. Otherwise: %s",
+	                  mp_rank(waiter),
+	                  finding->comparison.legend ? ", which is a rank in the communicator and not in MPI_COMM_WORLD"
+	                                             : "",
+	                  finding->advice);
+}
+
+static void mention_deserted(struct mp_finding *finding, const struct mp_mail *message)
+{
+	const struct mp_operation *receive = is_users_message(message) ? find_deserted(message) : NULL;
+	// In a ring of blocking sends, or a send to each rank in turn, the later receives are rightly still waiting.
+	if (!receive || !mp_closing_wait(message->channel->to))
+		return;
+	mp_compare_operation(&finding->comparison, "receive", receive);
+	mp_compare_message(&finding->comparison, "unreceived", message);
+	mp_locate_operation(finding, receive);
+	suspect_destination(finding, message, receive->process);
 }
 
 void mp_mention_strays(struct mp_finding *finding, const struct mp_blocker *blocker)
 {
 	const struct mp_process *process = blocker->party->process;
-	if (blocker->want != MP_WANTS_MESSAGE || !blocker->peer || finding->comparison.rows.count)
+	if (!blocker->peer || finding->comparison.rows.count)
+		return;
+	if (blocker->want == MP_WANTS_RECEIVE)
+		mention_deserted(finding, blocker->op->message);
+	if (blocker->want != MP_WANTS_MESSAGE)
 		return;
 	const struct mp_mail *stray = find_misaddressed(process, mp_blocker_selector(blocker));
 	if (stray) {
 		mention(finding, blocker, stray);
-		mp_grid_mark(&finding->comparison, MP_COLUMN_TO);
 		mp_locate_send(finding, stray);
-		mp_finding_detail(finding, "Rank %u sent such a message to rank %u, which has not received it. Check its destination.",
-		                  mp_rank(blocker->peer), mp_rank(stray->channel->to));
+		suspect_destination(finding, stray, process);
 		return;
 	}
 	MP_ITEMS_EACH (struct mp_mail, message, &process->parked, queue) {
 		if (!is_users_message(message) || message->channel->from != blocker->peer)
 			continue;
 		mention(finding, blocker, message);
-		mp_finding_detail(finding, "Another message from rank %u is waiting at rank %u, and may be meant for a later receive.",
-		                  mp_rank(blocker->peer), mp_rank(process));
+		mp_finding_detail(
+		        finding,
+		        "Another message from rank %u is waiting at rank %u, and may be meant for a later receive.",
+		        mp_rank(blocker->peer), mp_rank(process));
 		return;
 	}
 }

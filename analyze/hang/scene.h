@@ -54,7 +54,8 @@ struct mp_blame {
 
 struct mp_scene {
 	struct mp_analysis *analysis;
-	MP_ARRAY(struct mp_party) parties; // by process index
+	MP_ARRAY(struct mp_party) parties; // in order of rank
+	struct mp_party **by_index;        // of their processes
 	// Every process is stalled or finished. Only then is polling, or a host call, taken to be in vain.
 	bool is_settled;
 	struct mp_graph graph;

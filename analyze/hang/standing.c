@@ -1,9 +1,11 @@
 // What each process was doing when the trace ended.
+#include <fnmatch.h>
+
 #include "analyze/hang/scene.h"
 
 struct mp_party *mp_party_of(const struct mp_scene *scene, const struct mp_process *process)
 {
-	return process && process->index < scene->parties.count ? &scene->parties.items[process->index] : NULL;
+	return process && process->index < scene->parties.count ? scene->by_index[process->index] : NULL;
 }
 
 const struct mp_blockage *mp_closing_wait(const struct mp_process *process)
@@ -69,18 +71,23 @@ enum mp_want mp_want_of(const struct mp_operation *op)
 }
 
 // The members have met in a barrier of ours before any collective file call, so what is left is the disk's work.
-static bool is_doing_file_io(const struct mp_process *process)
+// The other calls wait for a process outside the job.
+static bool waits_for_the_outside(const struct mp_process *process)
 {
+	static const char *const calls[] = {"MPI_File_*", "MPI_Comm_spawn*", "MPI_Comm_accept", "MPI_Comm_connect",
+	                                    "MPI_Comm_join"};
 	MP_EACH (wait, process->waits)
-		if (wait->mode == MP_WAIT_HOST && !strncmp(mp_site_call(wait->site), "MPI_File_", strlen("MPI_File_")))
-			return true;
+		for (size_t i = 0; wait->mode == MP_WAIT_HOST && i < sizeof calls / sizeof *calls; i++)
+			if (!fnmatch(calls[i], mp_site_call(wait->site), 0))
+				return true;
 	return false;
 }
 
 static enum mp_standing standing_of(const struct mp_process *process)
 {
 	bool has_left = process->ended && process->ending != MP_END_STOPPED;
-	if (has_left && (process->ending == MP_END_FINISHED || (process->ending == MP_END_EXITED && process->api != MP_API_MPI)))
+	if (has_left &&
+	    (process->ending == MP_END_FINISHED || (process->ending == MP_END_EXITED && process->api != MP_API_MPI)))
 		return MP_FINISHED;
 	if (has_left)
 		return MP_DEAD;
@@ -88,7 +95,8 @@ static enum mp_standing standing_of(const struct mp_process *process)
 		return MP_UNKNOWN;
 	if (mp_closing_wait(process))
 		return MP_FINISHED;
-	return is_inside_library(process) && process->waits.count && !is_doing_file_io(process) ? MP_WAITING : MP_WORKING;
+	return is_inside_library(process) && process->waits.count && !waits_for_the_outside(process) ? MP_WAITING
+	                                                                                             : MP_WORKING;
 }
 
 // States are taken at different moments. They show one moment of the job only where both sides count the same frames.
@@ -112,12 +120,23 @@ static void find_dormant_peers(struct mp_scene *scene, const struct mp_process *
 	}
 }
 
+static int compare_parties(const void *a, const void *b)
+{
+	return MP_COMPARE(mp_rank(((const struct mp_party *)a)->process),
+	                  mp_rank(((const struct mp_party *)b)->process));
+}
+
 void mp_scene_open(struct mp_scene *scene, struct mp_analysis *analysis)
 {
-	const struct mp_model *model = analysis->model;
+	struct mp_model *model = analysis->model;
+	mp_model_recall_definitions(model);
 	*scene = (struct mp_scene){.analysis = analysis};
 	MP_EACH (process, model->processes)
 		MP_PUSH(scene->parties, (struct mp_party){.process = *process, .standing = standing_of(*process)});
+	MP_SORT(scene->parties, compare_parties);
+	scene->by_index = mp_allocate_zeroed(scene->parties.count, sizeof *scene->by_index);
+	MP_EACH (party, scene->parties)
+		scene->by_index[party->process->index] = party;
 	MP_TABLE_EACH (struct mp_channel, channel, &model->channels)
 		compare_frames(scene, channel);
 	// While the job runs, a sleeper may yet wake.
@@ -146,6 +165,7 @@ void mp_scene_close(struct mp_scene *scene)
 		free(*blame);
 	}
 	free(scene->parties.items);
+	free(scene->by_index);
 	free(scene->blames.items);
 	mp_table_clear(&scene->shared_nodes, free);
 	mp_graph_clear(&scene->graph);

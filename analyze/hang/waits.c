@@ -76,7 +76,8 @@ static bool is_in_run(const struct mp_process *member, const struct mp_operation
 {
 	MP_ITEMS_EACH (struct mp_operation, op, &member->ops, of_process)
 		if (op->kind == MP_COLLECTIVE && op->comm == collective->comm &&
-		    op->collective.number == collective->collective.number && op->collective.run >= collective->collective.run)
+		    op->collective.number == collective->collective.number &&
+		    op->collective.run >= collective->collective.run)
 			return true;
 	return false;
 }
@@ -88,14 +89,15 @@ void mp_list_absentees(const struct mp_operation *collective, struct mp_needs *n
 	for (uint32_t side = 0; comm && side < 2; side++)
 		for (uint32_t rank = 0; rank < comm->groups[side].size; rank++) {
 			struct mp_process *member = mp_member(model, comm, side, rank);
-			if (member && (collective->collective.run
-			                       ? !is_in_run(member, collective)
-			                       : mp_collectives_started(model, comm, side, rank) <= collective->collective.number))
+			if (member && (collective->collective.run ? !is_in_run(member, collective)
+			                                          : mp_collectives_started(model, comm, side, rank) <=
+			                                                    collective->collective.number))
 				MP_PUSH(needs->processes, member);
 		}
 }
 
-static struct mp_node *progress_node(struct mp_scene *scene, const struct mp_process *process, const struct mp_process *peer)
+static struct mp_node *progress_node(struct mp_scene *scene, const struct mp_process *process,
+                                     const struct mp_process *peer)
 {
 	const struct mp_party *party = mp_party_of(scene, peer);
 	if (!party)
@@ -110,24 +112,32 @@ static struct mp_node *progress_node(struct mp_scene *scene, const struct mp_pro
 
 static struct mp_node *needs_node(struct mp_scene *scene, const struct mp_process *process, struct mp_needs *needs)
 {
-	struct mp_node *node = needs->any && needs->processes.count ? mp_graph_any(&scene->graph) : mp_graph_all(&scene->graph);
+	struct mp_node *node =
+	        needs->any && needs->processes.count ? mp_graph_any(&scene->graph) : mp_graph_all(&scene->graph);
 	MP_EACH (needed, needs->processes)
-		mp_node_need(node, needs->only_progress ? progress_node(scene, process, *needed) : process_node(scene, *needed));
+		mp_node_need(node, needs->only_progress ? progress_node(scene, process, *needed)
+		                                        : process_node(scene, *needed));
 	free(needs->processes.items);
 	return node;
 }
 
 static struct mp_node *members_node(struct mp_scene *scene, const struct mp_operation *op)
 {
-	// Whether a member has left a persistent collective or has yet to start it shows only once everything has stopped.
+	// Whether a member has left a persistent collective or has yet to start it shows only once everything has
+	// stopped.
 	if (!op->comm || (op->collective.run && !scene->is_settled))
+		return certainly(scene);
+	// Within a node a collective may send no frame, so only time tells that a trace was cut off before it went on.
+	const struct mp_process *process = op->process;
+	if (scene->analysis->is_damaged && !process->ended && op->comm->collective_time > process->state.time)
 		return certainly(scene);
 	struct mp_node **node = shared(scene, op->comm, (uint64_t)op->collective.run << 32 | op->collective.number);
 	if (*node)
 		return *node;
 	// Other kinds may finish before every member has come.
 	enum mp_collective_kind kind = op->collective.kind;
-	struct mp_needs needs = {.any = !scene->is_settled && kind != MP_BARRIER && kind != MP_ALLREDUCE && kind != MP_ALLGATHER};
+	struct mp_needs needs = {.any = !scene->is_settled && kind != MP_BARRIER && kind != MP_ALLREDUCE &&
+	                                kind != MP_ALLGATHER};
 	mp_list_absentees(op, &needs);
 	if (!needs.processes.count && scene->is_settled)
 		return *node = any_member(scene, op->comm, far_side(op->process, op->comm));
@@ -178,7 +188,8 @@ static struct mp_node *add_blocker(struct mp_scene *scene, struct mp_blocker blo
 	else if (blocker.op)
 		mp_node_need(blocker.node, operation_node(scene, &blocker));
 	else if (wait->is_probe)
-		mp_node_need(blocker.node, sender_node(scene, process, &wait->probe, mp_communicator_of(process, wait->probe.context)));
+		mp_node_need(blocker.node, sender_node(scene, process, &wait->probe,
+		                                       mp_communicator_of(process, wait->probe.context)));
 	else
 		mp_node_need(blocker.node, anyone(scene));
 	MP_PUSH(blocker.party->blockers, blocker);

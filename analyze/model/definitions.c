@@ -163,7 +163,8 @@ struct mp_process *mp_member(struct mp_model *model, const struct mp_communicato
 	                                    : NULL;
 }
 
-uint64_t mp_collectives_started(struct mp_model *model, const struct mp_communicator *comm, uint32_t side, uint32_t rank)
+uint64_t mp_collectives_started(struct mp_model *model, const struct mp_communicator *comm, uint32_t side,
+                                uint32_t rank)
 {
 	const struct mp_process *member = mp_member(model, comm, side, rank);
 	const struct mp_membership *membership = member ? mp_membership_of(member, comm->context) : NULL;
@@ -211,11 +212,11 @@ static struct mp_communicator *obtain_communicator(const struct mp_step *step,
 		comm = mp_model_allocate(model, MP_OF_COMM);
 		comm->job = step->process->job;
 		comm->context = event->context & ~(uint64_t)MP_PLANE_MASK;
-		comm->site = step->site;
 		read_group(&comm->groups[0], event->members, comm->job);
 		read_group(&comm->groups[1], event->remote, comm->job);
 		mp_table_add(&model->private->communicators, &comm->entry, event->context, who);
 	}
+	comm->site = comm->site ?: step->site;
 	if (!comm->name || (event->name && *event->name))
 		mp_replace_text(&comm->name, event->name);
 	return comm;
@@ -227,8 +228,8 @@ static void define_communicator(struct mp_step *step, const struct mp_comm_defin
 	struct mp_communicator *comm = step->comm = mp_communicator_hold(obtain_communicator(step, event));
 	struct mp_membership *membership = mp_table_obtain(&process->model->private->memberships, mp_key(process),
 	                                                   comm->context, sizeof *membership);
-	if (membership->comm != comm || !step->restated)
-		membership->collectives = 0;
+	if (membership->comm != comm || !step->restated || event->collectives > membership->collectives)
+		membership->collectives = event->collectives;
 	mp_communicator_drop(process->model, membership->comm);
 	membership->comm = comm;
 	membership->side = comm->groups[1].size && mp_group_find(&comm->groups[0], process->identity.rank) == MP_ANY;

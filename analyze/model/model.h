@@ -66,8 +66,6 @@ void mp_model_destroy(struct mp_model *model);
 // The first leaves out restated events, and the second does not.
 void mp_subscribe(struct mp_model *model, unsigned topic, mp_handler *handler, void *owner);
 void mp_subscribe_with_restated(struct mp_model *model, unsigned topic, mp_handler *handler, void *owner);
-// Ends all of this owner's subscriptions. Not from a handler.
-void mp_unsubscribe(struct mp_model *model, const void *owner);
 
 // Before the first event. Adds `size` zeroed bytes to every object of a kind, and returns the offset for mp_extra.
 // `release`, which may be null, is called just before such an object is freed.
@@ -89,6 +87,9 @@ static inline bool mp_history_is_whole(const struct mp_model *model)
 {
 	return !model->lost_events;
 }
+
+// After a gap, a message may be sent before its site and type are restated. This gives them to those still pending.
+void mp_model_recall_definitions(struct mp_model *model);
 
 struct mp_traffic {
 	uint64_t engine_messages, engine_bytes, observed_messages;
@@ -112,7 +113,8 @@ const char *mp_rail_name(const struct mp_process *process, uint8_t rail);
 // The process with this rank in one of the communicator's groups, or null.
 struct mp_process *mp_member(struct mp_model *model, const struct mp_communicator *comm, uint32_t side, uint32_t rank);
 // The `collectives` of that member's membership, even after it has freed the communicator.
-uint64_t mp_collectives_started(struct mp_model *model, const struct mp_communicator *comm, uint32_t side, uint32_t rank);
+uint64_t mp_collectives_started(struct mp_model *model, const struct mp_communicator *comm, uint32_t side,
+                                uint32_t rank);
 // Where a world rank is in the group, or MP_ANY.
 uint32_t mp_group_find(const struct mp_group *group, uint32_t world_rank);
 

@@ -100,6 +100,7 @@ struct mp_communicator {
 	struct mp_group groups[2]; // the second is empty unless it is an intercommunicator
 	struct mp_site *site;      // where it was made
 	char *name;                // the last that any member gave it; may be empty
+	uint64_t collective_time;  // when a member last started one
 	uint64_t *departed[2];     // null, or by rank the `collectives` of each member that has freed it
 	uint32_t references;
 };
@@ -155,6 +156,7 @@ struct mp_mail {
 	struct mp_site *site;
 	struct mp_site *probe_site;          // where it was last probed or claimed
 	struct mp_operation *send, *receive; // while they last
+	uint32_t site_number, type_number;   // the sender's
 	uint64_t sent_time, arrived_time;
 	bool is_explained; // a check sets this once a finding covers it
 	struct mp_chain queue, of_channel;

@@ -227,6 +227,9 @@ void mp_apply_to_process(struct mp_step *step)
 		process->is_restating = process->restatement_is_whole = true;
 		process->state.reason = event->state_begun.reason;
 		mark_waits_stale(process);
+		// What began since the gap lacks the definitions that were lost in it.
+		if (!process->pending_is_known)
+			mp_forget_queues(process);
 		break;
 	case MP_EVENT_state_ended:
 		end_state(step, &event->state_ended);

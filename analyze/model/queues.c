@@ -13,8 +13,7 @@ struct mp_channel *mp_channel_between(const struct mp_process *from, const struc
 
 struct mp_channel *mp_channel_obtain(struct mp_process *from, struct mp_process *to)
 {
-	struct mp_channel *channel =
-	        mp_table_obtain(&to->model->channels, mp_key(from), mp_key(to), sizeof *channel);
+	struct mp_channel *channel = mp_table_obtain(&to->model->channels, mp_key(from), mp_key(to), sizeof *channel);
 	if (!channel->from) {
 		channel->from = from;
 		channel->to = to;
@@ -222,6 +221,8 @@ static void post_send(struct mp_step *step, const struct mp_send_posted_event *e
 		return;
 	set_envelope(message, step, &op->selector, event->size, event->flags);
 	message->has_send = true;
+	message->site_number = event->site;
+	message->type_number = event->type;
 	message->site = step->site;
 	message->type = mp_datatype_hold(step->type);
 	message->sent_time = step->time;
@@ -245,7 +246,6 @@ static void post_receive(struct mp_step *step, const struct mp_recv_posted_event
 	struct mp_operation *op = step->op;
 	if (op->kind != MP_RECEIVE || op->message || op->is_over || op->flags & (MP_OP_PART | MP_OP_CLAIMED))
 		return;
-	// A state gives the queue in order, so moving each to the end sorts those from before and after a gap.
 	leave_posted_queue(op);
 	mp_chain_append(&step->process->posted, &op->queue);
 	step->process->posted_count++;
@@ -300,6 +300,8 @@ static void start_collective(struct mp_step *step, const struct mp_collective_st
 	op->collective.recv_type = mp_datatype_hold(mp_datatype_of(step->process, event->recv_type));
 	op->collective.recv_size = event->recv_size;
 	struct mp_membership *membership = mp_membership_of(step->process, event->context);
+	if (step->comm && !step->restated)
+		step->comm->collective_time = step->time;
 	if (membership && event->number >= membership->collectives)
 		membership->collectives = event->number + 1ull;
 }
@@ -401,6 +403,20 @@ void mp_release_requests(const struct mp_step *step)
 	struct mp_list ids = step->event->wait_returned.ops;
 	for (uint32_t i = 0; i < ids.count; i++)
 		release_request(mp_operation_of(step->process, ids.items[i]));
+}
+
+void mp_model_recall_definitions(struct mp_model *model)
+{
+	if (mp_history_is_whole(model))
+		return;
+	MP_TABLE_EACH (struct mp_mail, message, &model->private->messages) {
+		if (!message->entry.key[0] || !message->has_send)
+			continue;
+		const struct mp_process *sender = message->channel->from;
+		message->site = message->site ?: mp_site_of(sender, message->site_number);
+		message->type = message->type ?: mp_datatype_hold(mp_datatype_of(sender, message->type_number));
+		message->comm = message->comm ?: mp_communicator_hold(mp_communicator_of(sender, message->context));
+	}
 }
 
 void mp_forget_queues(struct mp_process *process)

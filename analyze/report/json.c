@@ -73,6 +73,27 @@ static json_t *sentences_json(char *const *sentences, size_t count)
 	return json;
 }
 
+// A row is an object keyed by the headings. The first column has none, and the last may have none.
+static json_t *comparison_json(const struct mp_grid *grid)
+{
+	json_t *rows = json_array();
+	for (size_t i = 1; i < grid->rows.count; i++) {
+		const struct mp_row *headings = grid->rows.items, *row = &grid->rows.items[i];
+		json_t *json = json_object();
+		for (size_t column = 0; column < row->cells.count && column < headings->cells.count; column++) {
+			const char *heading = headings->cells.items[column], *cell = row->cells.items[column];
+			if (*cell)
+				json_object_set_new(json,
+				                    *heading ? heading
+				                    : column ? "at"
+				                             : "what",
+				                    mp_json_text(cell));
+		}
+		json_array_append_new(rows, json);
+	}
+	return rows;
+}
+
 static json_t *finding_json(const struct mp_finding *finding)
 {
 	json_t *locations = json_array();
@@ -82,12 +103,12 @@ static json_t *finding_json(const struct mp_finding *finding)
 		                                "ranks", ranks_json(&location->ranks), "call",
 		                                mp_json_text(mp_site_call(location->site)), "role", location->role,
 		                                "stack", mp_json_stack(location->site)));
-	return json_pack("{s:s, s:s?, s:s, s:o, s:o, s:o, s:o, s:o, s:o}", "kind", finding->kind, "cause",
-	                 finding->cause, "severity", mp_severity_name(finding->severity), "count",
-	                 mp_json_count(finding->count), "message", mp_json_text(finding->message), "advice",
-	                 mp_json_text(finding->advice), "details",
-	                 sentences_json(finding->details.items, finding->details.count), "ranks",
-	                 ranks_json(&finding->ranks), "locations", locations);
+	return json_pack(
+	        "{s:s, s:s?, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "kind", finding->kind, "cause", finding->cause,
+	        "severity", mp_severity_name(finding->severity), "count", mp_json_count(finding->count), "message",
+	        mp_json_text(finding->message), "advice", mp_json_text(finding->advice), "details",
+	        sentences_json(finding->details.items, finding->details.count), "comparison",
+	        comparison_json(&finding->comparison), "ranks", ranks_json(&finding->ranks), "locations", locations);
 }
 
 json_t *mp_json_forwarded_calls(const struct mp_model *model)

@@ -104,11 +104,11 @@ static void print_place(const struct page *page, const struct mp_finding *findin
 		if (is_same_place(location, first))
 			mp_ranks_add_all(&ranks, &location->ranks);
 	MP_SCOPED char *names = mp_ranks_text(&ranks);
-	MP_SCOPED char *caption = first->caption ? mp_format(": %s", first->caption)
-	                                         : mp_format(": %s in %s", first->role, mp_site_call(first->site));
+	MP_SCOPED char *caption = mp_location_text(first);
 	free(ranks.ranges.items);
 	fputs("  ", page->out);
 	print_styled(page, BOLD, names);
+	fputs(": ", page->out);
 	mp_put_plain(page->out, caption);
 
 	int shown = 0;
@@ -150,7 +150,7 @@ static void print_finding(const struct page *page, const struct mp_finding *find
 	print_styled(page, BOLD, headline);
 	fputs("\n\n", page->out);
 	mp_grid_print(&finding->comparison, page->out, INDENT);
-	if (finding->comparison.rows.count && !finding->comparison.marked)
+	if (finding->comparison.rows.count && (!finding->comparison.marked || finding->comparison.legend))
 		fputc('\n', page->out);
 	print_locations(page, finding);
 	if (finding->locations.count)

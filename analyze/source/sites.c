@@ -132,6 +132,11 @@ static struct mp_stack *resolve(const struct mp_site *site)
 		stack->obstacle = obstacle;
 		stack->built = places[i].object ? mp_symbols_built(places[i].object->symbols) : 0;
 	}
+	// A Fortran compiler writes the `main` that calls the program.
+	const struct mp_frame *last = stack->frames.count > 1 ? &stack->frames.items[stack->frames.count - 1] : NULL;
+	if (last && last->file && !strcmp(last->function ?: "", "main") &&
+	    !fnmatch("*.[fF]?([0-9][0-9])", last->file, FNM_EXTMATCH))
+		drop_frames_from(stack, stack->frames.count - 1);
 	return stack;
 }
 

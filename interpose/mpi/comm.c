@@ -41,7 +41,7 @@ static void emit_definition(const struct mp_comm *comm)
 		return;
 	uint64_t *members = mp_group_describe(&comm->members), *peers = mp_group_describe(&comm->peers);
 	MP_EMIT(mp_mpi.runtime.sink, comm_defined, .context = comm->context, .parent = comm->parent, .site = comm->site,
-	        .members = {members, 3 * comm->members.run_count},
+	        .collectives = comm->team.next_number, .members = {members, 3 * comm->members.run_count},
 	        .remote = {peers, comm->is_inter ? 3 * comm->peers.run_count : 0}, .name = comm->name);
 	free(members);
 	free(peers);
