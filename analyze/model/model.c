@@ -75,6 +75,17 @@ void mp_subscribe_with_restated(struct mp_model *model, unsigned topic, mp_handl
 	MP_PUSH(model->private->subscriptions[topic], (struct mp_subscription){handler, owner, true});
 }
 
+void mp_unsubscribe(struct mp_model *model, const void *owner)
+{
+	for (int topic = 0; topic < MP_TOPICS; topic++) {
+		size_t kept = 0;
+		MP_EACH (subscription, model->private->subscriptions[topic])
+			if (subscription->owner != owner)
+				model->private->subscriptions[topic].items[kept++] = *subscription;
+		model->private->subscriptions[topic].count = kept;
+	}
+}
+
 size_t mp_model_extend(struct mp_model *model, enum mp_object_kind kind, size_t size,
                        void (*release)(void *owner, void *object), void *owner)
 {

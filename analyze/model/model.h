@@ -66,6 +66,8 @@ void mp_model_destroy(struct mp_model *model);
 // The first leaves out restated events, and the second does not.
 void mp_subscribe(struct mp_model *model, unsigned topic, mp_handler *handler, void *owner);
 void mp_subscribe_with_restated(struct mp_model *model, unsigned topic, mp_handler *handler, void *owner);
+// Ends all of this owner's subscriptions. Not from a handler.
+void mp_unsubscribe(struct mp_model *model, const void *owner);
 
 // Before the first event. Adds `size` zeroed bytes to every object of a kind, and returns the offset for mp_extra.
 // `release`, which may be null, is called just before such an object is freed.
