@@ -134,11 +134,13 @@ MP_ENTRY(Init_thread, int *argc, char ***argv, int required, int *provided)
 MP_ENTRY(Finalize, void)
 {
 	struct mp_call call = MP_CALL(Finalize);
+	// Taken before the host's own lock, as in MPI_Init.
+	pthread_mutex_lock(&mutex);
 	finalize_call = &call;
 	mp_host_enter();
-	int result = mp_host_leave(MP_HOST(Finalize)());
+	int result = MP_HOST(Finalize)();
 	finalize_call = NULL;
-	return result;
+	return end_lifecycle_call(result);
 }
 
 MP_ENTRY(Session_init, MPI_Info info, MPI_Errhandler handler, MPI_Session *session)
