@@ -1,5 +1,6 @@
 #!/bin/bash
-# MPI programs under the preloaded library. MPI_LIBRARIES lists suffixes of mpicc and mpirun.
+# MPI programs under the preloaded library. MPI_LIBRARIES lists suffixes of mpicc and mpirun, and LONG_TESTS=1
+# adds the slow ones.
 # shellcheck source=tests/support/harness.sh
 . "$(dirname "$0")/../support/harness.sh"
 
@@ -73,6 +74,9 @@ for library in ${MPI_LIBRARIES:-openmpi mpich}; do
 	run_test "calls: fatal error [$library]" records_fatal_error "$library"
 	run_test "calls: abort [$library]" records_abort "$library"
 	run_test "calls: send buffers [$library]" watches_send_buffers "$library"
+	if [ "$library" = openmpi ] || [ -n "${LONG_TESTS:-}" ]; then
+		run_test "calls: over 4 GiB [$library]" stays_on_engine "$library" 2 large.c ${LONG_TESTS:+collectives}
+	fi
 	# Open MPI 4 has no sessions, and Debian's MPICH cannot spawn.
 	if [ "$library" = openmpi ]; then
 		run_test "calls: spawn [$library]" forwards_to_spawned_job "$library"
