@@ -220,8 +220,11 @@ static inline bool read_ring(struct mp_rail *rail, struct shm_link *link)
 	unsigned frames = 0;
 	for (const struct mp_cell *cell; frames < FRAMES_PER_TURN && (cell = mp_ring_peek(&link->rings)); frames++) {
 		uint64_t start = cell->size >= TIMED_FRAME ? mp_now() : 0;
-		rail->client->received(rail->client, &link->link, mp_ring_frame(&link->rings, cell), cell->size,
-		                       rail->number);
+		const char *frame = mp_ring_frame(&link->rings, cell);
+		// The payload can be on its way while the header is looked at.
+		for (size_t at = 0; start && at < MP_LONG_COPY; at += MP_CACHE_LINE)
+			__builtin_prefetch(frame + at);
+		rail->client->received(rail->client, &link->link, frame, cell->size, rail->number);
 		if (start)
 			advise_writer(link, cell, mp_now() - start);
 		mp_ring_release(&link->rings, cell);

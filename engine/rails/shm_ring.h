@@ -130,13 +130,15 @@ static inline void mp_ring_commit(struct mp_rings *rings, size_t size, bool is_s
 	atomic_store_explicit(&cell->stamp, (uint32_t)++rings->cells_written, memory_order_release);
 }
 
-// In a burst, takes a later cell from the reader's cache ahead of time. A lone frame is better off without: the
-// reader looks at the cell after it at once.
+// In a burst, takes several later cells from the reader's cache at once, where frames would wait for them one by one.
+// A prefetch would leave a shared line as it is, so this stores. A lone frame is better off without.
 static inline void mp_ring_prepare_burst(const struct mp_rings *rings)
 {
-	enum { CELLS_AHEAD = 6 };
-	if (rings->cells_written + CELLS_AHEAD < rings->cells_limit)
-		__builtin_prefetch(&rings->out->cells[(rings->cells_written + CELLS_AHEAD) % MP_RING_CELLS], 1);
+	enum { BATCH = 4 };
+	uint64_t first = rings->cells_written + BATCH;
+	if (first % BATCH == 0 && first + BATCH <= rings->cells_limit)
+		for (unsigned i = 0; i < BATCH; i++)
+			rings->out->cells[first % MP_RING_CELLS + i].size = 0;
 }
 
 static inline const struct mp_cell *mp_ring_peek(const struct mp_rings *rings)
