@@ -1,0 +1,51 @@
+#include <stdbool.h>
+
+#include "tests/support/check.h"
+#include "trace/recorder/budget.h"
+
+static bool is_power_of_two(uint64_t number)
+{
+	return __builtin_popcountll(number) == 1;
+}
+
+static void memory_holds_for_any_number_of_processors(void)
+{
+	for (uint32_t lanes = 1; lanes <= 4096; lanes++) {
+		struct mp_budget budget;
+		CHECK(!mp_plan_budget(&budget, lanes, UINT64_MAX, 0));
+		CHECK(mp_budget_memory(&budget) <= MP_NODE_BUFFER_MEMORY);
+		CHECK(budget.packets >= 4 && is_power_of_two(budget.packets) && is_power_of_two(budget.packet_size));
+	}
+}
+
+static void little_memory_is_kept_to_or_refused(void)
+{
+	for (uint64_t memory = 0; memory < 1 << 30; memory += memory / 3 + 1) {
+		struct mp_budget budget;
+		if (mp_plan_budget(&budget, 8, memory, 0))
+			CHECK(memory < 4 << 20);
+		else
+			CHECK(mp_budget_memory(&budget) <= memory);
+	}
+}
+
+static void history_is_kept_to_or_refused(void)
+{
+	for (uint32_t lanes = 1; lanes <= 256; lanes *= 2)
+		for (uint64_t history = 1; history < 1ULL << 44; history += history / 3 + 1) {
+			struct mp_budget budget;
+			if (mp_plan_budget(&budget, lanes, UINT64_MAX, history)) {
+				CHECK(history < (lanes + 1) << 19);
+				continue;
+			}
+			CHECK(lanes * budget.files * budget.file_size < history);
+			CHECK(budget.files > 1 && budget.packet_size <= budget.file_size);
+		}
+}
+
+int main(void)
+{
+	RUN(memory_holds_for_any_number_of_processors);
+	RUN(little_memory_is_kept_to_or_refused);
+	RUN(history_is_kept_to_or_refused);
+}
