@@ -8,6 +8,7 @@
 
 struct mp_explain_options {
 	bool json;
+	bool is_over; // the job is known to have ended, though its recorders may still be leaving
 };
 
 struct mp_verdict {

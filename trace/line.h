@@ -10,13 +10,14 @@ enum { MP_LINE_VERSION = 1, MP_RECORDER_LISTENER = 3 };
 #define MP_RECORDER_NAME "matchpoint-node"
 
 enum mp_request_kind {
-	MP_REQUEST_JOIN,   // answered by a welcome
-	MP_REQUEST_STATUS, // not answered
-	MP_REQUEST_LEAVE,  // answered once the events are safe. The line stays open until the process exits
+	MP_REQUEST_JOIN,    // answered by a welcome
+	MP_REQUEST_STATUS,  // not answered
+	MP_REQUEST_LEAVE,   // answered once the events are safe. The line stays open until the process exits
+	MP_REQUEST_LOOK,    // there is a new order on the board
+	MP_REQUEST_OVERRUN, // the process waited in vain for room in its buffer
 };
 
 struct mp_request {
-	uint32_t version;
 	enum mp_request_kind kind;
 	struct mp_identity identity;
 	uint32_t size;

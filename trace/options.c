@@ -8,8 +8,6 @@
 #include <strings.h>
 #include <unistd.h>
 
-enum { LEAST_FLIGHT_RECORDING = 256 << 10 };
-
 static const char *parse_text(const char *text, void *field)
 {
 	*(const char **)field = text;
@@ -61,7 +59,9 @@ static const char *parse_fragment_size(const char *text, void *field)
 
 static const char *parse_history_size(const char *text, void *field)
 {
-	return parse_size(text, field) ?: *(size_t *)field >= LEAST_FLIGHT_RECORDING ? NULL : "a size of at least 256K";
+	return parse_size(text, field)
+	               ?: *(size_t *)field >= MP_LEAST_FLIGHT_RECORDING ? NULL
+	                                                                : "a size of at least 256K";
 }
 
 static const char *parse_layer(const char *text, void *field)

@@ -7,6 +7,8 @@
 
 #define MP_SIZE_UNSET SIZE_MAX
 
+enum { MP_LEAST_FLIGHT_RECORDING = 256 << 10 };
+
 struct mp_options {
 	const char *output; // null: a new folder
 	const char *rails;  // never null

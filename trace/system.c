@@ -108,15 +108,15 @@ ssize_t mp_read_file(char *text, size_t size, const char *path_format, ...)
 	return length;
 }
 
-bool mp_process_stat(pid_t pid, int field, long *value)
+bool mp_process_stat(pid_t pid, enum mp_stat_field field, long *value)
 {
 	char text[2048];
 	mp_read_file(text, sizeof text, "/proc/%d/stat", pid);
 	// The second field is the program's name, which may hold anything.
 	const char *space = strrchr(text, ')');
-	for (int passed = 2; space && passed < field; passed++)
+	for (unsigned passed = 2; space && passed < field; passed++)
 		space = strchr(space + 1, ' ');
 	if (space)
-		*value = field == 3 ? space[1] : strtol(space, NULL, 10);
+		*value = field == MP_STAT_STATE ? space[1] : strtol(space, NULL, 10);
 	return space;
 }

@@ -20,5 +20,6 @@ bool mp_make_folders(const char *path);
 void mp_remove_tree(const char *path);
 // Reads the start of a small file, such as those of /proc, as a string. Returns its length, or -1.
 ssize_t mp_read_file(char *text, size_t size, const char *path_format, ...) __attribute__((format(printf, 3, 4)));
-// The numbered field of /proc/PID/stat, counted as in proc(5) from 3 on. The state is given as its letter.
-bool mp_process_stat(pid_t pid, int field, long *value);
+// Fields of /proc/PID/stat, numbered as in proc(5). The state is given as its letter.
+enum mp_stat_field { MP_STAT_STATE = 3, MP_STAT_PARENT = 4, MP_STAT_STARTED = 22, MP_STAT_EXIT_CODE = 52 };
+bool mp_process_stat(pid_t pid, enum mp_stat_field field, long *value);

@@ -78,8 +78,7 @@ static bool passes_thin_flow(struct mp_tracer *tracer, enum mp_event_kind kind)
 
 static bool request(struct mp_tracer *tracer, enum mp_request_kind kind, struct mp_status status)
 {
-	struct mp_request message = {MP_LINE_VERSION,     kind,  tracer->header.identity, tracer->started.size,
-	                             tracer->started.api, status};
+	struct mp_request message = {kind, tracer->header.identity, tracer->started.size, tracer->started.api, status};
 	return mp_line_send(tracer->line, &message, sizeof message);
 }
 
@@ -108,12 +107,18 @@ static void leave(struct mp_tracer *tracer)
 			continue;
 }
 
+__attribute__((cold)) static void take_respite(struct mp_tracer *tracer)
+{
+	keep_to_states(tracer, mp_now_ms() + RESPITE_MS);
+	request(tracer, MP_REQUEST_OVERRUN, (struct mp_status){0});
+}
+
 static void emit(struct mp_sink *sink, enum mp_event_kind kind, const void *payload)
 {
 	struct mp_tracer *tracer = (struct mp_tracer *)sink;
 	if ((tracer->flow == FLOW_ALL || passes_thin_flow(tracer, kind)) &&
 	    !tracer->provider->write(kind, &tracer->header, payload))
-		keep_to_states(tracer, mp_now_ms() + RESPITE_MS);
+		take_respite(tracer);
 	tracer->header.seq++;
 	if (kind == MP_EVENT_process_ended)
 		leave(tracer);

@@ -4,13 +4,12 @@
 #include <signal.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "analyze/base/memory.h"
 #include "analyze/base/text.h"
 #include "trace/line.h"
 #include "trace/system.h"
-
-enum { STAT_STATE = 3, STAT_PARENT = 4, STAT_STARTED = 22 };
 
 struct kinship {
 	pid_t pid;
@@ -23,7 +22,7 @@ static size_t list_processes(struct kinship **all)
 	DIR *proc = opendir("/proc");
 	for (const struct dirent *entry; proc && (entry = readdir(proc));) {
 		struct kinship process = {.pid = (pid_t)strtol(entry->d_name, NULL, 10)};
-		if (!process.pid || !mp_process_stat(process.pid, STAT_PARENT, &process.parent))
+		if (!process.pid || !mp_process_stat(process.pid, MP_STAT_PARENT, &process.parent))
 			continue;
 		if (count == room)
 			*all = mp_reallocate(*all, room = 2 * room + 64, sizeof **all);
@@ -34,34 +33,50 @@ static size_t list_processes(struct kinship **all)
 	return count;
 }
 
+static bool is_alive(const struct mp_relative *relative)
+{
+	long started, state;
+	return mp_process_stat(relative->pid, MP_STAT_STARTED, &started) && started == relative->started &&
+	       mp_process_stat(relative->pid, MP_STAT_STATE, &state) && state != 'Z';
+}
+
+static bool has(const struct mp_family *family, long pid)
+{
+	for (unsigned i = 0; i < family->count; i++)
+		if (family->members[i].pid == pid)
+			return true;
+	return false;
+}
+
 static void add(struct mp_family *family, pid_t pid)
 {
 	char name[32];
 	struct mp_relative relative = {.pid = pid};
 	mp_read_file(name, sizeof name, "/proc/%d/comm", pid);
-	if (strcmp(name, MP_RECORDER_NAME "\n") != 0 && mp_process_stat(pid, STAT_STARTED, &relative.started))
-		family->members[family->count++] = relative;
+	if (has(family, pid) || !strcmp(name, MP_RECORDER_NAME "\n") ||
+	    !mp_process_stat(pid, MP_STAT_STARTED, &relative.started))
+		return;
+	family->members = mp_reallocate(family->members, family->count + 1, sizeof relative);
+	family->members[family->count++] = relative;
+}
+
+static void add_descendants(struct mp_family *family)
+{
+	struct kinship *all = NULL;
+	size_t count = list_processes(&all);
+	for (unsigned next = 0; next < family->count; next++)
+		for (size_t i = 0; i < count; i++)
+			if (all[i].parent == family->members[next].pid && is_alive(&family->members[next]))
+				add(family, all[i].pid);
+	free(all);
 }
 
 struct mp_family mp_family_of(pid_t root)
 {
-	struct kinship *all = NULL;
-	size_t count = list_processes(&all);
-	struct mp_family family = {mp_allocate_zeroed(count + 1, sizeof *family.members), 0};
+	struct mp_family family = {0};
 	add(&family, root);
-	for (unsigned next = 0; next < family.count; next++)
-		for (size_t i = 0; i < count; i++)
-			if (all[i].parent == family.members[next].pid && family.count <= count)
-				add(&family, all[i].pid);
-	free(all);
+	add_descendants(&family);
 	return family;
-}
-
-static bool is_alive(const struct mp_relative *relative)
-{
-	long started, state;
-	return mp_process_stat(relative->pid, STAT_STARTED, &started) && started == relative->started &&
-	       mp_process_stat(relative->pid, STAT_STATE, &state) && state != 'Z';
 }
 
 bool mp_family_is_gone(const struct mp_family *family)
@@ -72,11 +87,38 @@ bool mp_family_is_gone(const struct mp_family *family)
 	return true;
 }
 
-void mp_family_signal(const struct mp_family *family, int signal)
+void mp_family_note_group_warned(struct mp_family *family)
+{
+	for (unsigned i = 0; i < family->count; i++)
+		family->members[i].is_warned = getpgid(family->members[i].pid) == getpgrp();
+}
+
+void mp_family_warn(struct mp_family *family, int signal)
+{
+	for (struct mp_relative *each = family->members; each < family->members + family->count; each++) {
+		long parent;
+		if (each->is_warned || !mp_process_stat(each->pid, MP_STAT_PARENT, &parent) || has(family, parent) ||
+		    !is_alive(each))
+			continue;
+		each->is_warned = true;
+		kill(each->pid, signal);
+	}
+}
+
+static void signal_all(const struct mp_family *family, int signal)
 {
 	for (unsigned i = 0; i < family->count; i++)
 		if (is_alive(&family->members[i]))
 			kill(family->members[i].pid, signal);
+}
+
+void mp_family_kill(struct mp_family *family)
+{
+	for (unsigned stopped = 0; stopped < family->count; add_descendants(family)) {
+		stopped = family->count;
+		signal_all(family, SIGSTOP);
+	}
+	signal_all(family, SIGKILL);
 }
 
 static bool is_pipe(pid_t pid, unsigned long descriptor)

@@ -70,6 +70,7 @@ static bool launch(struct mp_job *job, const char *library, struct mp_error *err
 	mp_prepare_environment(library, job->placement.is_per_rank ? NULL : job->workspace.board);
 	job->started_ms = job->heard_ms = mp_now_ms();
 	int failure = spawn(job);
+	job->witness = mp_witness_start();
 	return !failure || mp_error_set(error, "cannot run %s: %s", *job->plan.command, strerror(failure));
 }
 
@@ -98,14 +99,14 @@ bool mp_job_start(struct mp_job *job, const struct mp_job_plan *plan, struct mp_
 static void tick(struct mp_job *job, int milliseconds)
 {
 	sigset_t watched = watched_signals();
-	siginfo_t info;
-	int signal = sigtimedwait(&watched, &info, &(struct timespec){.tv_nsec = milliseconds * 1000000L});
-	// The terminal signals the command itself.
-	bool is_only_ours = signal > 0 && info.si_code != SI_KERNEL;
-	if (signal == SIGINT || signal == SIGTERM)
+	int signal = sigtimedwait(&watched, NULL, &(struct timespec){.tv_nsec = milliseconds * 1000000L});
+	bool is_news = signal > 0 && signal != SIGCHLD, is_shared = is_news && mp_witness_got(&job->witness, signal);
+	if (signal == SIGINT || signal == SIGTERM) {
 		job->signal = signal;
-	else if (is_only_ours && signal != SIGCHLD && job->child)
+		job->is_signal_shared |= is_shared;
+	} else if (is_news && job->child && !(is_shared && getpgid(job->child) == getpgrp())) {
 		kill(job->child, signal);
+	}
 
 	int status;
 	if (job->child && waitpid(job->child, &status, WNOHANG) > 0) {
@@ -125,11 +126,19 @@ static void read_board(struct mp_job *job)
 		job->heard_ms = mp_now_ms();
 }
 
+// Other nodes' recorders find a new order at their next look.
+static void announce_order(const struct mp_job *job)
+{
+	struct mp_request request = {.kind = MP_REQUEST_LOOK};
+	mp_line_send(job->line, &request, sizeof request);
+}
+
 static enum mp_job_news stop(struct mp_job *job, enum mp_stop_reason reason)
 {
 	job->is_stopped = true;
 	job->reason = reason;
 	mp_board_order_stop(job->workspace.board, reason);
+	announce_order(job);
 	for (int64_t deadline = mp_now_ms() + LAST_STATE_WAIT_MS;
 	     read_board(job), job->watch.sum.live && mp_now_ms() < deadline;)
 		tick(job, job->placement.rank ? TICK_MS : BRISK_TICK_MS);
@@ -201,21 +210,24 @@ enum mp_job_news mp_job_watch(struct mp_job *job)
 	}
 }
 
-static void wait_for_family(struct mp_job *job, const struct mp_family *family, int milliseconds)
+static void wait_for_family(struct mp_job *job, struct mp_family *family, int milliseconds)
 {
-	for (int64_t deadline = mp_now_ms() + milliseconds; !mp_family_is_gone(family) && mp_now_ms() < deadline;)
+	for (int64_t deadline = mp_now_ms() + milliseconds; !mp_family_is_gone(family) && mp_now_ms() < deadline;) {
+		mp_family_warn(family, job->signal ?: SIGTERM);
 		tick(job, BRISK_TICK_MS);
+	}
 }
 
 static void kill_job(struct mp_job *job)
 {
 	struct mp_family family = job->child ? mp_family_of(job->child) : (struct mp_family){0};
-	if (job->child)
-		kill(job->child, job->signal ?: SIGTERM);
+	if (job->is_signal_shared)
+		mp_family_note_group_warned(&family);
 	wait_for_family(job, &family, job->signal ? SIGNALLED_GRACE_MS : HUNG_GRACE_MS);
 	mp_board_order_kill(job->workspace.board);
+	announce_order(job);
 	wait_for_family(job, &family, LAUNCHER_GRACE_MS);
-	mp_family_signal(&family, SIGKILL);
+	mp_family_kill(&family);
 	wait_for_family(job, &family, LAUNCHER_GRACE_MS);
 	tick(job, 0);
 	free(family.members);
@@ -225,6 +237,7 @@ void mp_job_end(struct mp_job *job)
 {
 	if (job->is_stopped)
 		kill_job(job);
+	mp_witness_end(&job->witness);
 	if (job->line < 0)
 		return;
 	struct mp_reply none;

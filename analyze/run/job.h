@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "analyze/run/watch.h"
+#include "analyze/run/witness.h"
 #include "analyze/run/workspace.h"
 
 enum { MP_NO_LIMIT = -1 };
@@ -35,6 +36,8 @@ struct mp_job {
 
 	int line; // keeps this node's recorder between one process and the next
 	sigset_t original_mask;
+	struct mp_witness witness;
+	bool is_signal_shared; // our whole process group got `signal`
 	int64_t started_ms, ended_ms, heard_ms;
 	bool is_quiet_told;
 };

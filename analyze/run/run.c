@@ -30,14 +30,15 @@ static void say_why_stopped(const struct mp_job *job)
 }
 
 // Returns false if there was no report to give, having said why.
-static bool explain(const struct mp_job *job, struct mp_verdict *verdict)
+static bool explain(const struct mp_job *job, bool is_over, struct mp_verdict *verdict)
 {
 	struct mp_error error;
 	if (!job->workspace.trace) {
 		*verdict = (struct mp_verdict){.errors = job->is_stopped && job->reason == MP_STOP_DEADLOCK};
-		if (job->is_stopped || job->child)
+		if (job->is_stopped || !is_over)
 			mp_complain("run it without --no-trace to learn what each process waits for");
-	} else if (!mp_explain(job->workspace.trace, &(struct mp_explain_options){0}, stderr, verdict, &error)) {
+	} else if (!mp_explain(job->workspace.trace, &(struct mp_explain_options){.is_over = is_over}, stderr, verdict,
+	                       &error)) {
 		mp_complain("%s", error.text);
 		return false;
 	}
@@ -48,7 +49,7 @@ static void report_quiet(const struct mp_job *job)
 {
 	struct mp_verdict verdict;
 	mp_complain("nothing has moved for %.0f s", (double)job->watch.sum.quiet_ms / 1000);
-	explain(job, &verdict);
+	explain(job, false, &verdict);
 	mp_complain("the job is left running; Ctrl-C or SIGTERM stops it");
 }
 
@@ -70,7 +71,7 @@ static int report(const struct mp_job *job)
 		return stopped ?: MP_EXIT_FAILED;
 	}
 	struct mp_verdict verdict;
-	if (!explain(job, &verdict))
+	if (!explain(job, true, &verdict))
 		return MP_EXIT_FAILED;
 	if (job->workspace.trace)
 		mp_complain("the trace is in %s", job->workspace.trace);

@@ -167,9 +167,10 @@ static const struct {
 	const char *name;
 	void (*perform)(const char *operand);
 } steps[] = {
-        {"ring", ring},          {"until", until},        {"nap", nap},           {"mark", mark},
-        {"post", post},    {"hang", hang},          {"poll", poll_in_vain}, {"echo", echo},
-        {"die", die},            {"abort", abort_job},    {"exit", finish},       {"system", shell},
+        {"ring", ring},          {"until", until},        {"nap", nap},
+        {"mark", mark},          {"post", post},          {"hang", hang},
+        {"poll", poll_in_vain},  {"echo", echo},          {"die", die},
+        {"abort", abort_job},    {"exit", finish},        {"system", shell},
         {"fork", fork_children}, {"catch", catch_signal}, {"await", await_signal},
 };
 

@@ -4,7 +4,7 @@
 . "$(dirname "$0")/sandbox.sh"
 
 test_deadlock_is_stopped_and_explained() {
-	expect_status 66 matchpoint run -o 'a, trace' -- mpirun.openmpi -n 3 "$OPENMPI_JOB" ring:10 hang
+	expect_status 66 matchpoint run -o '../work/a, trace' -- mpirun.openmpi -n 3 "$OPENMPI_JOB" ring:10 hang
 	expect_text err 'every process is blocked'
 	expect_text err "job.c:$(line_marked POSTED)"
 	[ ! -s out ]
@@ -154,6 +154,13 @@ test_ctrl_c_under_open_mpi() {
 
 test_ctrl_c_under_hydra() {
 	press_ctrl_c mpich
+}
+
+test_sigterm_to_the_whole_group_reaches_the_launcher_once() {
+	start setsid matchpoint run -o trace -- mpirun.openmpi -n 2 "$OPENMPI_JOB" mark:running until:never
+	eventually test -e running
+	kill -TERM -- "-$STARTED"
+	expect_end 124
 }
 
 test_job_that_ignores_sigterm_is_killed() {

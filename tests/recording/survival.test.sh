@@ -128,26 +128,30 @@ test_job_runs_without_lttng() {
 
 test_job_outlives_a_full_disk() {
 	mount --mkdir -t tmpfs -o size=1m none small
-	expect_status 0 matchpoint run -o small/trace -- mpirun.mpich -n 2 "$JOB" ring:300000 mark:finished
+	start matchpoint run -o small/trace -- mpirun.mpich -n 2 "$JOB" mark:running until:end ring:300000 mark:finished
+	eventually report small/trace '.ranks == 2' 2>/dev/null
+	cat /dev/zero >small/results || touch end
+	expect_end 0
 	[ -e finished ]
-	expect_text err 'warning: the disk'
 	expect_report small/trace '(.complete | not) and .findings == []'
 }
 
-test_hang_is_explained_after_the_disk_has_filled() {
+test_small_disk_keeps_the_newest_history() {
 	mount --mkdir -t tmpfs -o size=1m none small
-	expect_status 66 matchpoint run -o small/trace -- mpirun.mpich -n 2 "$JOB" post ring:100000 hang
+	expect_status 66 matchpoint run -o small/trace -- mpirun.mpich -n 2 "$JOB" post ring:50000 hang
+	expect_text err 'warning: the disk .* only the newest'
 	expect_hang small/trace
 }
 
-test_warning_comes_before_the_disk_is_full() {
-	mount --mkdir -t tmpfs -o size=64m none small
-	head -c 40M /dev/zero >small/results
-	start matchpoint run -o small/trace -- mpirun.mpich -n 2 "$JOB" until:end
-	eventually grep -q 'is filling up' err
+test_recording_brakes_before_the_disk_is_full() {
+	mount --mkdir -t tmpfs -o size=272m none small
+	start matchpoint run -o small/trace -- mpirun.mpich -n 2 "$JOB" post mark:running until:end ring:100000 hang
+	eventually test -e running
+	fallocate -l 240M small/results
+	eventually grep -q 'warning: the disk .* only the state of a hang' err
 	touch end
-	expect_end 0
-	expect_clean small/trace
+	expect_end 66
+	expect_hang small/trace
 }
 
 test_flight_recording_wraps_and_names_an_early_receive() {

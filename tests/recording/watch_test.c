@@ -5,9 +5,9 @@
 enum { NODES = 2, LOOKS = 10 };
 
 // Changes the second node's tally of a deadlocked job before each look.
-typedef void change(struct mp_tally *tally, unsigned look);
+typedef void changer(struct mp_tally *tally, unsigned look);
 
-static enum mp_stillness most_certain_after(change *change)
+static enum mp_stillness most_certain_after(changer *change)
 {
 	struct mp_watch watch = {0};
 	enum mp_stillness most = MP_MOVING;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,6 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "trace/line.h"
 #include "trace/shim/daemon.h"
 #include "trace/system.h"
 
@@ -139,10 +141,25 @@ char *mp_daemon_start(struct mp_daemon *daemon, unsigned lanes)
 	return mp_print("lttng-sessiond did not start: %.*s", (int)strcspn(log, "\n"), log);
 }
 
+void mp_daemon_find_consumer(struct mp_daemon *daemon)
+{
+	struct sockaddr_un health = {.sun_family = AF_UNIX};
+	snprintf(health.sun_path, sizeof health.sun_path, "%s/.lttng/ustconsumerd%d/health", daemon->home, LONG_BIT);
+	int line = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (daemon->pid && !connect(line, &health, sizeof health))
+		daemon->consumer = mp_line_peer(line);
+	close(line);
+}
+
+static bool is_dead(pid_t pid)
+{
+	long state;
+	return pid > 0 && (kill(pid, 0) || (mp_process_stat(pid, MP_STAT_STATE, &state) && state == 'Z'));
+}
+
 bool mp_daemon_has_died(const struct mp_daemon *daemon)
 {
-	siginfo_t child = {0};
-	return daemon->pid && !waitid(P_PID, daemon->pid, &child, WEXITED | WNOHANG | WNOWAIT) && child.si_pid;
+	return is_dead(daemon->pid) || is_dead(daemon->consumer);
 }
 
 void mp_daemon_end(struct mp_daemon *daemon)

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 #include <sys/statvfs.h>
 
+#include "trace/options.h"
 #include "trace/system.h"
 
 enum {
@@ -25,4 +26,12 @@ enum mp_disk_outlook mp_disk_check(struct mp_disk *disk, const char *path)
 	if (disk->free_bytes < reserve + per_ms * BRAKING_MS)
 		return MP_DISK_FULL;
 	return taken && disk->free_bytes < 4 * reserve + per_ms * WARNING_MS ? MP_DISK_FILLING : MP_DISK_ROOMY;
+}
+
+uint64_t mp_disk_history_limit(const char *path)
+{
+	struct statvfs status;
+	if (statvfs(path, &status) || !status.f_blocks || status.f_bavail * status.f_frsize >= RESERVE)
+		return 0;
+	return MAX(status.f_bavail * status.f_frsize / 2, MP_LEAST_FLIGHT_RECORDING);
 }

@@ -15,3 +15,5 @@ struct mp_disk {
 };
 
 enum mp_disk_outlook mp_disk_check(struct mp_disk *disk, const char *path);
+// On a disk that could fill between two checks, the size of a flight recording that fits. Otherwise 0.
+uint64_t mp_disk_history_limit(const char *path);

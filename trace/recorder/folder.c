@@ -92,5 +92,8 @@ char *mp_make_node_folder(const char *trace, uint32_t job)
 		errno = error;
 	}
 	free(draft);
-	return node;
+	// LTTng refuses a path that has `..` in it.
+	char *real = node ? realpath(node, NULL) : NULL;
+	free(node);
+	return real;
 }

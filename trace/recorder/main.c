@@ -32,7 +32,6 @@ enum {
 struct recorder {
 	const char *board; // or null
 	int board_place, poller;
-	bool is_flight;
 	struct mp_recording recording;
 	struct mp_members members;
 	char *notice; // for the user, once a process can print it
@@ -40,7 +39,8 @@ struct recorder {
 	enum mp_disk_outlook outlook;
 	int64_t next_tick_ms, next_restate_ms;
 	uint32_t deaths;
-	bool is_stopping;
+	bool is_stopping, is_overrun;
+	bool holds_stopped; // so that they neither go on nor complain of dead peers until they are killed
 };
 
 static void deliver_notice(struct recorder *recorder)
@@ -85,6 +85,8 @@ static void obey_orders(struct recorder *recorder)
 	struct mp_orders orders = mp_board_read_orders(recorder->board);
 	if (orders.stop && !recorder->is_stopping) {
 		recorder->is_stopping = true;
+		// A job that was sent a signal may want to save its work.
+		recorder->holds_stopped = orders.reason != MP_STOP_SIGNAL;
 		emit(recorder, MP_EVENT_job_stopped, &(struct mp_job_stopped_event){orders.reason});
 		mp_members_tell_live(&recorder->members, MP_REPLY_STOP);
 	}
@@ -109,6 +111,15 @@ static void drop(struct recorder *recorder, struct mp_member *member)
 		epoll_ctl(recorder->poller, EPOLL_CTL_DEL, last.line, NULL);
 }
 
+static void warn_of_overrun(struct recorder *recorder)
+{
+	if (!recorder->is_overrun && !recorder->is_stopping && !recorder->deaths && recorder->recording.provider)
+		notify(recorder,
+		       mp_print("warning: events are not reaching %s, and some are dropped; is its disk full or slow?",
+		                recorder->recording.folder));
+	recorder->is_overrun = true;
+}
+
 static void serve(struct recorder *recorder, struct mp_member *member)
 {
 	struct mp_request request;
@@ -118,6 +129,10 @@ static void serve(struct recorder *recorder, struct mp_member *member)
 			welcome(recorder, member, &request);
 		} else if (request.kind == MP_REQUEST_LEAVE && member->standing == MP_LIVE) {
 			mp_members_leave(&recorder->members, member);
+		} else if (request.kind == MP_REQUEST_LOOK) {
+			recorder->next_tick_ms = 0;
+		} else if (request.kind == MP_REQUEST_OVERRUN) {
+			warn_of_overrun(recorder);
 		} else {
 			member->status = request.status;
 			member->has_reported = true;
@@ -155,11 +170,11 @@ static void keep_states_recent(struct recorder *recorder)
 static void watch_recording(struct recorder *recorder)
 {
 	if (mp_daemon_has_died(&recorder->recording.session.daemon)) {
-		notify(recorder, mp_print("warning: lttng-sessiond died, so the trace in %s ends here",
+		notify(recorder, mp_print("warning: an LTTng daemon died, so the trace in %s ends here",
 		                          recorder->recording.folder));
 		mp_members_tell_live(&recorder->members, MP_REPLY_STATES_ONLY);
 		mp_recording_end(&recorder->recording, true);
-	} else if (recorder->is_flight) {
+	} else if (recorder->recording.history) {
 		keep_states_recent(recorder);
 	} else {
 		watch_disk(recorder);
@@ -185,7 +200,8 @@ static void settle(struct recorder *recorder, bool has_changed)
 		                (members->tally.live && members->tally.quiet_ms && !members->tally.working);
 		recorder->next_tick_ms = mp_now_ms() + (is_quiet ? QUIET_TICK_MS : BUSY_TICK_MS);
 	}
-	for (struct mp_member *member = members->list; member && has_changed; member = member->next)
+	for (struct mp_member *member = members->list; member && has_changed && !recorder->holds_stopped;
+	     member = member->next)
 		if (member->standing == MP_LEAVING) {
 			member->standing = MP_LEFT;
 			mp_member_tell(member, MP_REPLY_LEFT, "");
@@ -247,6 +263,10 @@ static void start_recording(struct recorder *recorder, const char *wanted, uint3
 	char *problem = mp_recording_start(&recorder->recording, trace, job, history);
 	if (problem)
 		notify(recorder, mp_print("warning: this node is not recorded: %s", problem));
+	else if (recorder->recording.history != history)
+		notify(recorder, mp_print("warning: the disk that holds %s is nearly full, so only the newest %llu KiB "
+		                          "of history are kept",
+		                          trace, (unsigned long long)recorder->recording.history >> 10));
 	else if (is_news && is_first_node)
 		notify(recorder, mp_print("recording in %s", trace));
 	free(problem);
@@ -261,7 +281,7 @@ int main(int argc, char **argv)
 	}
 	detach();
 	uint64_t history = strtoull(argv[4], NULL, 10);
-	struct recorder recorder = {.board = *argv[2] ? argv[2] : NULL, .is_flight = history};
+	struct recorder recorder = {.board = *argv[2] ? argv[2] : NULL};
 	if (*argv[1])
 		start_recording(&recorder, argv[1], strtoul(argv[3], NULL, 10), history);
 	if (recorder.board)

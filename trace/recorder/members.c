@@ -9,7 +9,7 @@
 #include "engine/memory.h"
 #include "trace/system.h"
 
-enum { SPOILT = 1 << 16, STAT_EXIT_CODE = 52 };
+enum { SPOILT = 1 << 16 };
 
 struct mp_member *mp_members_accept(struct mp_members *members, int listener)
 {
@@ -116,5 +116,5 @@ void mp_members_tell_live(const struct mp_members *members, enum mp_reply_kind k
 int mp_member_fatal_signal(const struct mp_member *member)
 {
 	long status;
-	return mp_process_stat(member->pid, STAT_EXIT_CODE, &status) && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+	return mp_process_stat(member->pid, MP_STAT_EXIT_CODE, &status) && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 }

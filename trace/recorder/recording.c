@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "trace/recorder/disk.h"
 #include "trace/recorder/folder.h"
 #include "trace/recorder/wait_files.h"
 #include "trace/system.h"
@@ -14,7 +15,8 @@ static char *start(struct mp_recording *recording, const char *trace, uint32_t j
 	recording->folder = mp_make_node_folder(trace, job);
 	if (!recording->folder)
 		return mp_print("cannot write in %s: %s", trace, strerror(errno));
-	char *problem = mp_session_open(&recording->session, recording->folder, history);
+	recording->history = history ?: mp_disk_history_limit(recording->folder);
+	char *problem = mp_session_open(&recording->session, recording->folder, recording->history);
 	if (problem)
 		return problem;
 	// Registering first also makes LTTng set up its buffers while the job is still starting.

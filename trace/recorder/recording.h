@@ -5,7 +5,8 @@
 #include "trace/recorder/session.h"
 
 struct mp_recording {
-	char *folder; // the node's
+	char *folder;     // the node's
+	uint64_t history; // the size of a flight recording, or 0
 	struct mp_session session;
 	const struct mp_provider *provider; // null when nothing is recorded
 	struct mp_event_header header;

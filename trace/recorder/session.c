@@ -100,6 +100,7 @@ char *mp_session_open(struct mp_session *session, const char *folder, uint64_t h
 		result = enable_events(session);
 	if (result < 0)
 		return mp_print("LTTng: %s", lttng_strerror(result));
+	mp_daemon_find_consumer(&session->daemon);
 	mp_session_admit(session, getpid());
 	return NULL;
 }
