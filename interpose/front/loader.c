@@ -85,6 +85,28 @@ void *mp_front_find_definer(const char *symbol)
 	return found;
 }
 
+bool mp_front_imports(const void *address, const char *symbol)
+{
+	Dl_info place;
+	struct link_map *map;
+	if (!dladdr1(address, &place, (void **)&map, RTLD_DL_LINKMAP))
+		return false;
+	const char *names = NULL;
+	size_t size = 0;
+	for (const ElfW(Dyn) *entry = map->l_ld; entry->d_tag != DT_NULL; entry++) {
+		if (entry->d_tag == DT_STRTAB)
+			names = (const char *)entry->d_un.d_ptr;
+		if (entry->d_tag == DT_STRSZ)
+			size = entry->d_un.d_val;
+	}
+	void *object = dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD);
+	if (!object)
+		return false;
+	bool is_own = defines(object, map->l_name, symbol);
+	dlclose(object);
+	return !is_own && memmem(names, size, symbol, strlen(symbol) + 1);
+}
+
 bool mp_front_is_fabric_layer(void)
 {
 	const char *layer = getenv("MATCHPOINT_LAYER");

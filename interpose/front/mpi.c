@@ -71,13 +71,22 @@ static void *find_original(const char *name)
 	return definer ? dlsym(definer, name) : NULL;
 }
 
+// A profiling library that wraps this call keeps its place, and reaches us by the PMPI_ name.
+static void *find_profiler(const char *name)
+{
+	char shifted[SYMBOL_MAX];
+	snprintf(shifted, sizeof shifted, "P%s", name);
+	void *wrapper = name[0] == 'P' ? NULL : dlsym(RTLD_NEXT, name);
+	return wrapper && mp_front_imports(wrapper, shifted) ? wrapper : NULL;
+}
+
 void mp_front_resolve(struct mp_slot *slot)
 {
 	int saved_errno = errno;
 	pthread_mutex_lock(&mutex);
 	if (!host && !mp_front_is_fabric_layer() && (host = mp_front_find_definer("PMPI_Init")))
 		load_back_end();
-	void *target = back_end ? find_entry(slot->name) : NULL;
+	void *target = back_end ? find_profiler(slot->name) ?: find_entry(slot->name) : NULL;
 	if (!target)
 		target = find_original(slot->name);
 	if (!target) {

@@ -1,9 +1,13 @@
 #include "interpose/mpi/host.h"
 
 #include <dlfcn.h>
+#include <sched.h>
+#include <unistd.h>
 
 #include "interpose/front/mpi_binding.h"
 #include "interpose/mpi/call.h"
+
+enum { YIELDS_BEFORE_SLEEPING = 1000, SLEEP_MICROSECONDS = 200 };
 
 void (*mp_host_functions[MP_ENTRY_COUNT])(void);
 
@@ -28,6 +32,23 @@ void mp_mpi_bind(void *host)
 bool mp_host_has(const char *symbol)
 {
 	return dlsym(library, symbol);
+}
+
+// The hosts' own waits spin, which costs milliseconds a step when ranks share a core.
+bool mp_await_host(MPI_Request *request, double deadline)
+{
+	for (unsigned tries = 0;; tries++) {
+		int is_over;
+		MP_HOST(Test)(request, &is_over, MPI_STATUS_IGNORE);
+		if (is_over)
+			return true;
+		if (deadline && PMPI_Wtime() > deadline)
+			return false;
+		if (tries < YIELDS_BEFORE_SLEEPING)
+			sched_yield();
+		else
+			usleep(SLEEP_MICROSECONDS);
+	}
 }
 
 void mp_host_enter(void)
@@ -81,9 +102,17 @@ static void announce_forwarding(enum mp_entry entry)
 	mp_leave(&mp_mpi.runtime);
 }
 
+// The host also calls us when a test or a poll lets it go on with a nonblocking file call.
+static bool is_from_host(const struct mp_call *call)
+{
+	Dl_info caller, host;
+	return depth && dladdr(call->caller.return_address, &caller) && dladdr((void *)MP_HOST(Init), &host) &&
+	       caller.dli_fbase == host.dli_fbase;
+}
+
 void mp_forward_begin(struct mp_call *call)
 {
-	if (!forwarded_depth) {
+	if (!forwarded_depth && !is_from_host(call)) {
 		forwarded_depth = depth + 1;
 		if (!atomic_fetch_add_explicit(&forwarded_counts[call->entry], 1, memory_order_relaxed))
 			announce_forwarding(call->entry);

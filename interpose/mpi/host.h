@@ -5,6 +5,8 @@
 #include "trace/tracer.h"
 
 bool mp_host_has(const char *symbol);
+// For start-up, before the engine runs. Fails once MPI_Wtime has passed a deadline that is not 0.
+bool mp_await_host(MPI_Request *request, double deadline);
 
 // Bracket a host call that may call back into us, when the trace is to show no wait.
 void mp_host_enter(void);

@@ -1,73 +1,19 @@
 #include "interpose/mpi/job.h"
 
 #include <limits.h>
-#include <sched.h>
-#include <stdio.h>
-#include <unistd.h>
 
 #include "interpose/mpi/datatype/datatype.h"
 #include "interpose/mpi/host.h"
 
-enum { EXIT_MISUSE = 125, DEFAULT_STARTUP_SECONDS = 30, LIBRARY_VERSION_MAX = 8192, LIBRARY_NAME_MAX = 80 };
-enum { YIELDS_BEFORE_SLEEPING = 1000, SLEEP_MICROSECONDS = 200 };
+enum { LIBRARY_VERSION_MAX = 8192, LIBRARY_NAME_MAX = 80 };
 
 struct mp_mpi mp_mpi;
-
-// The hosts' own waits spin, which costs milliseconds a step when ranks share a core. A limit of 0 is none.
-static bool await_host(MPI_Request *request, double limit_seconds)
-{
-	double start = PMPI_Wtime();
-	for (unsigned tries = 0;; tries++) {
-		int is_over;
-		MP_HOST(Test)(request, &is_over, MPI_STATUS_IGNORE);
-		if (is_over)
-			return true;
-		if (limit_seconds > 0 && PMPI_Wtime() - start > limit_seconds)
-			return false;
-		if (tries < YIELDS_BEFORE_SLEEPING)
-			sched_yield();
-		else
-			usleep(SLEEP_MICROSECONDS);
-	}
-}
-
-static double startup_seconds(MPI_Comm world)
-{
-	const char *text = getenv("MATCHPOINT_STARTUP_TIMEOUT");
-	if (!text || !*text)
-		return DEFAULT_STARTUP_SECONDS;
-	char *end;
-	double seconds = strtod(text, &end);
-	if (*end || !(seconds >= 0)) {
-		fprintf(stderr, "matchpoint: MATCHPOINT_STARTUP_TIMEOUT must be a number of seconds, not '%s'\n", text);
-		MP_HOST(Abort)(world, EXIT_MISUSE);
-	}
-	return seconds;
-}
-
-// Ranks leave MPI_Init together, and a nonblocking collective matches none of a program's blocking ones.
-void mp_job_check_all_preloaded(MPI_Comm world)
-{
-	double seconds = startup_seconds(world);
-	MPI_Request request;
-	MP_HOST(Ibarrier)(world, &request);
-	if (await_host(&request, seconds))
-		return;
-	int rank;
-	PMPI_Comm_rank(world, &rank);
-	fprintf(stderr,
-	        "matchpoint: rank %d waited %g s after MPI_Init, and some rank is not running under matchpoint. "
-	        "Preload "
-	        "libmatchpoint.so in every rank on every host, or raise MATCHPOINT_STARTUP_TIMEOUT.\n",
-	        rank, seconds);
-	MP_HOST(Abort)(world, EXIT_MISUSE);
-}
 
 static void allgather(const void *mine, void *all, size_t size)
 {
 	MPI_Request request;
 	MP_HOST(Iallgather)(mine, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, mp_mpi.world, &request);
-	await_host(&request, 0);
+	mp_await_host(&request, 0);
 }
 
 // A probe on a communicator of one process does not make MPICH poll its peers.

@@ -75,13 +75,30 @@ test_tree_is_relocatable() {
 	expect_text err "$PWD/moved/matchpoint/mpi-mpich.so"
 }
 
+# with_one_rank_preloaded LIBRARY SOURCE
+with_one_rank_preloaded() {
+	local program status=0
+	program=$(build_program "$1" "$ROOT/tests/mpi/$2")
+	MATCHPOINT_STARTUP_TIMEOUT=0.3 timeout 60 "mpirun.$1" -n 1 env LD_PRELOAD="$FRONT" "$program" : -n 1 "$program" \
+		2>err || status=$?
+	expect_text err 'some rank is not running under matchpoint'
+	[ "$status" != 0 ] && [ "$status" != 124 ]
+}
+
 test_rank_without_preload_is_an_error() {
-	for library in openmpi mpich; do
-		program=$(build_program $library "$ROOT/tests/mpi/endings.c")
-		expect_status 125 env MATCHPOINT_STARTUP_TIMEOUT=0.3 \
-			mpirun.$library -n 1 env LD_PRELOAD="$FRONT" "$program" : -n 1 "$program"
-		expect_text err 'some rank is not running under matchpoint'
-	done
+	with_one_rank_preloaded openmpi first_collectives.c
+	with_one_rank_preloaded mpich first_collectives.c
+	with_one_rank_preloaded mpich sessions.c
+}
+
+test_profiling_library_keeps_its_place() {
+	echo 'int MPI_Barrier(MPI_Comm comm) { puts("profiled"); return PMPI_Barrier(comm); }' |
+		mpicc.mpich -shared -fPIC -include mpi.h -include stdio.h -xc - -o libprofiler.so
+	mpicc.mpich "$ROOT/tests/mpi/first_collectives.c" -o program -L. -lprofiler -Wl,-rpath,"$PWD"
+	expect_status 0 env -u MATCHPOINT_NO_TRACE matchpoint run -o trace -- ./program
+	expect_text out profiled
+	babeltrace2 trace >events
+	expect_text events 'site_defined.*MPI_Barrier'
 }
 
 # Python opens the host with RTLD_LOCAL, long after start-up.

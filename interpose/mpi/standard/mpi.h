@@ -220,6 +220,8 @@ int PMPI_Graph_neighbors_count(MPI_Comm, int, int *);
 int PMPI_Topo_test(MPI_Comm, int *);
 
 int PMPI_Iprobe(int, int, MPI_Comm, int *, MPI_Status *);
+int PMPI_Irecv(void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request *);
+int PMPI_Isend(const void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request *);
 int PMPI_Request_get_status(MPI_Request, int *, MPI_Status *);
 int PMPI_Send(const void *, int, MPI_Datatype, int, int, MPI_Comm);
 int PMPI_Startall(int, MPI_Request *);
@@ -229,7 +231,6 @@ int PMPI_Test(MPI_Request *, int *, MPI_Status *);
 
 int PMPI_Allreduce(const void *, void *, int, MPI_Datatype, MPI_Op, MPI_Comm);
 int PMPI_Iallgather(const void *, int, MPI_Datatype, void *, int, MPI_Datatype, MPI_Comm, MPI_Request *);
-int PMPI_Ibarrier(MPI_Comm, MPI_Request *);
 int PMPI_Op_free(MPI_Op *);
 int PMPI_Reduce(const void *, void *, int, MPI_Datatype, MPI_Op, int, MPI_Comm);
 int PMPI_Reduce_local(const void *, void *, int, MPI_Datatype, MPI_Op);
