@@ -4,11 +4,12 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "analyze/base/error.h"
+#include "analyze/findings/suppressions.h"
 
 struct mp_explain_options {
 	bool json;
 	bool is_over; // the job is known to have ended, though its recorders may still be leaving
+	struct mp_suppressions *suppressions; // may be null
 };
 
 struct mp_verdict {

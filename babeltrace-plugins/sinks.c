@@ -13,8 +13,12 @@ struct sink {
 
 static bool explain(struct sink *sink, struct mp_error *error)
 {
-	struct mp_explain_options options = {.json = sink->parameters.json};
-	return mp_explain_recording(sink->input.recording, &options, stdout, &(struct mp_verdict){0}, error);
+	struct mp_explain_options options = {.json = sink->parameters.json,
+	                                     .suppressions = mp_suppressions_read(NULL, error)};
+	bool is_done = options.suppressions &&
+	               mp_explain_recording(sink->input.recording, &options, stdout, &(struct mp_verdict){0}, error);
+	mp_suppressions_free(options.suppressions);
+	return is_done;
 }
 
 static bool replay(struct sink *sink, struct mp_error *error)

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "analyze/base/text.h"
+#include "analyze/findings/suppressions.h"
 
 static void complain(char *line)
 {
@@ -67,4 +68,13 @@ uint64_t mp_number_option(const char *option, const char *text, uint64_t most)
 	if (!isdigit((unsigned char)*text) || *end || errno || number > most)
 		mp_fail("%s needs a whole number from 0 to %" PRIu64 ", not '%s'", option, most, text);
 	return number;
+}
+
+struct mp_suppressions *mp_suppressions_option(const char *path)
+{
+	struct mp_error error;
+	struct mp_suppressions *suppressions = mp_suppressions_read(path, &error);
+	if (!suppressions)
+		mp_fail("%s", error.text);
+	return suppressions;
 }

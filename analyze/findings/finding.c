@@ -51,6 +51,22 @@ struct mp_finding *mp_find(struct mp_findings *findings, const struct mp_process
 	return shortcut->finding;
 }
 
+struct mp_finding *mp_finding_at(const struct mp_findings *findings, const char *kind, enum mp_severity severity,
+                                 struct mp_site *site)
+{
+	MP_EACH (finding, findings->list)
+		if ((*finding)->severity == severity && !strcmp((*finding)->kind, kind) &&
+		    mp_sites_share_line((*finding)->sites[0], site))
+			return *finding;
+	return NULL;
+}
+
+void mp_finding_absorb(struct mp_finding *finding, struct mp_finding *other)
+{
+	mp_finding_add_locations(finding, other);
+	other->is_withdrawn = true;
+}
+
 void mp_finding_say(struct mp_finding *finding, const char *format, ...)
 {
 	MP_SCOPED char *earlier = finding->message;
@@ -142,6 +158,7 @@ static void free_finding(struct mp_finding *finding)
 	mp_grid_clear(&finding->comparison);
 	free(finding->details.items);
 	free(finding->locations.items);
+	free(finding->races.items);
 	free(finding->ranks.ranges.items);
 	free(finding->message);
 	free(finding->advice);
@@ -160,12 +177,12 @@ void mp_findings_sort(struct mp_findings *findings)
 	size_t kept = 0;
 	mp_table_clear(&findings->by_sites, free);
 	MP_EACH (finding, findings->list) {
-		if ((*finding)->is_suppressed)
+		findings->suppressed += (*finding)->is_suppressed && !(*finding)->is_withdrawn;
+		if ((*finding)->is_suppressed || (*finding)->is_withdrawn)
 			free_finding(*finding);
 		else
 			findings->list.items[kept++] = *finding;
 	}
-	findings->suppressed += findings->list.count - kept;
 	findings->list.count = kept;
 	MP_SORT(findings->list, compare_findings);
 }

@@ -21,6 +21,19 @@ struct mp_fault {
 	struct mp_site *sites[2]; // either may be null
 };
 
+struct mp_racer {
+	const struct mp_process *sender;
+	uint64_t message;
+};
+
+// A receive or probe from any source, and two messages that it could have matched.
+struct mp_race {
+	const struct mp_process *receiver;
+	uint64_t op;       // 0 for a probe
+	uint64_t wildcard; // how many such receives the process had posted before, or such probes had found a message
+	struct mp_racer matched, other;
+};
+
 struct mp_finding {
 	const char *kind, *cause;
 	enum mp_severity severity;
@@ -34,8 +47,10 @@ struct mp_finding {
 	struct mp_grid comparison; // see mp_compare_operation
 	struct mp_ranks ranks;
 	MP_ARRAY(struct mp_location) locations;
-	bool stops_the_job; // a hang or a loss, which comes after the faults that may have caused it
-	bool is_suppressed; // a check may set this: the finding is then only counted
+	MP_ARRAY(struct mp_race) races; // the first of a message-race
+	bool is_withdrawn;              // another finding stands for it
+	bool stops_the_job;             // a hang or a loss, which comes after the faults that may have caused it
+	bool is_suppressed;             // a check may set this: the finding is then only counted
 	size_t order;
 };
 
@@ -48,6 +63,12 @@ struct mp_findings {
 // Counts an occurrence at this process. If `count` is then 1, the finding is new and the caller describes it.
 struct mp_finding *mp_find(struct mp_findings *findings, const struct mp_process *process,
                            const struct mp_fault *fault);
+
+// The first finding of this kind and severity whose first site is on the same line, or null.
+struct mp_finding *mp_finding_at(const struct mp_findings *findings, const char *kind, enum mp_severity severity,
+                                 struct mp_site *site);
+// Takes the other's locations, and withdraws it.
+void mp_finding_absorb(struct mp_finding *finding, struct mp_finding *other);
 
 // These replace the message and the advice, and add a detail, which is a sentence or more.
 void mp_finding_say(struct mp_finding *finding, const char *format, ...) __attribute__((format(printf, 2, 3)));

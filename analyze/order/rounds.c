@@ -156,6 +156,7 @@ static void describe(struct mp_rounds *rounds, struct mp_attendance *member, con
 	}
 	member->process = op->process;
 	member->site = op->site;
+	member->op = op->id;
 	member->root = op->collective.root;
 	member->flags = op->flags;
 	member->kind = op->collective.kind;

@@ -28,6 +28,7 @@ struct mp_attendance {
 	struct mp_round *round;
 	struct mp_process *process;
 	struct mp_site *site;
+	uint64_t op;
 	uint32_t side, rank, root;
 	uint16_t flags;
 	enum mp_collective_kind kind;

@@ -94,6 +94,23 @@ static json_t *comparison_json(const struct mp_grid *grid)
 	return rows;
 }
 
+static json_t *racer_json(const struct mp_racer *racer)
+{
+	return json_pack("{s:i, s:o}", "rank", mp_rank(racer->sender), "message", mp_json_count(racer->message));
+}
+
+static json_t *races_json(const struct mp_finding *finding)
+{
+	json_t *races = finding->races.count ? json_array() : NULL;
+	MP_EACH (race, finding->races)
+		json_array_append_new(races, json_pack("{s:i, s:s, s:o*, s:o, s:o, s:o}", "rank",
+		                                       mp_rank(race->receiver), "by", race->op ? "receive" : "probe",
+		                                       "op", race->op ? mp_json_count(race->op) : NULL, "wildcard",
+		                                       mp_json_count(race->wildcard), "matched",
+		                                       racer_json(&race->matched), "other", racer_json(&race->other)));
+	return races;
+}
+
 static json_t *finding_json(const struct mp_finding *finding)
 {
 	json_t *locations = json_array();
@@ -103,12 +120,13 @@ static json_t *finding_json(const struct mp_finding *finding)
 		                                "ranks", ranks_json(&location->ranks), "call",
 		                                mp_json_text(mp_site_call(location->site)), "role", location->role,
 		                                "stack", mp_json_stack(location->site)));
-	return json_pack(
-	        "{s:s, s:s?, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "kind", finding->kind, "cause", finding->cause,
-	        "severity", mp_severity_name(finding->severity), "count", mp_json_count(finding->count), "message",
-	        mp_json_text(finding->message), "advice", mp_json_text(finding->advice), "details",
-	        sentences_json(finding->details.items, finding->details.count), "comparison",
-	        comparison_json(&finding->comparison), "ranks", ranks_json(&finding->ranks), "locations", locations);
+	return json_pack("{s:s, s:s?, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o*}", "kind", finding->kind, "cause",
+	                 finding->cause, "severity", mp_severity_name(finding->severity), "count",
+	                 mp_json_count(finding->count), "message", mp_json_text(finding->message), "advice",
+	                 mp_json_text(finding->advice), "details",
+	                 sentences_json(finding->details.items, finding->details.count), "comparison",
+	                 comparison_json(&finding->comparison), "ranks", ranks_json(&finding->ranks), "locations",
+	                 locations, "races", races_json(finding));
 }
 
 json_t *mp_json_forwarded_calls(const struct mp_model *model)

@@ -14,6 +14,7 @@ static const struct {
         {{"timeout", required_argument, NULL, 't'}, "Stop after S seconds, and explain that state"},
         {{"hang-timeout", required_argument, NULL, 'H'}, "Also stop once all have waited for S seconds; 0: never"},
         {{"notice-after", required_argument, NULL, 'n'}, "Report a job that is quiet for S seconds (default: 60)"},
+        {{"suppressions", required_argument, NULL, 's'}, "Leave out the findings that FILE lists"},
         {{"help", no_argument, NULL, 'h'}, "Show this help"},
 };
 
@@ -44,7 +45,10 @@ static struct mp_usage make_usage(void)
 		}
 	for (size_t i = 0; i < sizeof own_options / sizeof *own_options; i++) {
 		*next++ = own_options[i].option;
-		describe(help, own_options[i].option.name, own_options[i].option.has_arg ? "S" : NULL,
+		describe(help, own_options[i].option.name,
+		         own_options[i].option.val == 's' ? "FILE"
+		         : own_options[i].option.has_arg  ? "S"
+		                                          : NULL,
 		         own_options[i].help);
 	}
 	fclose(help);
@@ -74,6 +78,7 @@ struct mp_job_plan mp_read_run_flags(int argc, char **argv)
 	struct mp_job_plan plan = {
 	        .timeout_ms = MP_NO_LIMIT, .hang_timeout_ms = MP_NO_LIMIT, .notice_ms = DEFAULT_NOTICE_MS};
 	struct mp_usage usage = make_usage();
+	const char *suppressions = NULL;
 	for (int option; (option = mp_next_option(argc, argv, &usage)) != -1;)
 		switch (option) {
 		case 't':
@@ -86,6 +91,9 @@ struct mp_job_plan mp_read_run_flags(int argc, char **argv)
 		case 'n':
 			plan.notice_ms = milliseconds("--notice-after", optarg);
 			break;
+		case 's':
+			suppressions = optarg;
+			break;
 		default:
 			// The table begins with --output.
 			export_option(&mp_option_table[option == 'o' ? 0 : option - FIRST_TABLE_OPTION], optarg ?: "1");
@@ -93,6 +101,7 @@ struct mp_job_plan mp_read_run_flags(int argc, char **argv)
 	if (optind == argc)
 		mp_fail("%s needs a command to run; see `matchpoint %s --help`", argv[0], argv[0]);
 	plan.command = argv + optind;
+	plan.suppressions = mp_suppressions_option(suppressions);
 	struct mp_options options;
 	mp_options_from_environment(&options);
 	plan.output = options.output;

@@ -12,7 +12,8 @@ enum { MP_NO_LIMIT = -1 };
 // The library's options come from this process's MATCHPOINT_* variables.
 struct mp_job_plan {
 	char *const *command;
-	const char *output;                  // null for a new folder
+	const char *output; // null for a new folder
+	struct mp_suppressions *suppressions;
 	int64_t timeout_ms, hang_timeout_ms; // or MP_NO_LIMIT
 	int64_t notice_ms;                   // how long a job may be quiet before that is news
 };

@@ -37,8 +37,9 @@ static bool explain(const struct mp_job *job, bool is_over, struct mp_verdict *v
 		*verdict = (struct mp_verdict){.errors = job->is_stopped && job->reason == MP_STOP_DEADLOCK};
 		if (job->is_stopped || !is_over)
 			mp_complain("run it without --no-trace to learn what each process waits for");
-	} else if (!mp_explain(job->workspace.trace, &(struct mp_explain_options){.is_over = is_over}, stderr, verdict,
-	                       &error)) {
+	} else if (!mp_explain(job->workspace.trace,
+	                       &(struct mp_explain_options){.is_over = is_over, .suppressions = job->plan.suppressions},
+	                       stderr, verdict, &error)) {
 		mp_complain("%s", error.text);
 		return false;
 	}
@@ -128,5 +129,6 @@ int mp_run_command(int argc, char **argv)
 		verdict = report(&job);
 	int status = verdict ?: job.status;
 	mp_job_free(&job);
+	mp_suppressions_free(plan.suppressions);
 	return status;
 }

@@ -53,6 +53,13 @@ void mp_sites_clear(struct mp_sites *sites);
 // A null site is an unknown one, with no frames.
 const struct mp_stack *mp_site_stack(struct mp_site *site);
 const char *mp_site_call(const struct mp_site *site);
+// Of its innermost frame, or 0.
+static inline uint32_t mp_site_line(struct mp_site *site)
+{
+	const struct mp_stack *stack = mp_site_stack(site);
+	return stack->frames.count ? stack->frames.items->line : 0;
+}
+
 // Whether both are the same call on the same line, however it was reached.
 bool mp_sites_share_line(struct mp_site *a, struct mp_site *b);
 

@@ -1,0 +1,10 @@
+// Rules that hide findings in code that the user does not own. docs/checks.md gives the file's form.
+#pragma once
+
+#include "analyze/base/error.h"
+
+struct mp_suppressions;
+
+// A null path means the file that MATCHPOINT_SUPPRESSIONS names; without that there are no rules. Null on failure.
+struct mp_suppressions *mp_suppressions_read(const char *path, struct mp_error *error);
+void mp_suppressions_free(struct mp_suppressions *suppressions);
