@@ -50,7 +50,8 @@ static struct mp_op *divide(struct mp_engine *engine, struct mp_op *op, const st
 	struct mp_op *part = op->divide(op, message, last);
 	if (part)
 		begin_for(engine, part, message, MP_OP_PART);
-	MP_EMIT(engine->config.sink, recv_divided, .op = op->id, .part = part ? part->id : 0, .last = *last);
+	MP_EMIT(engine->config.sink, recv_divided, .op = op->id, .part = part ? part->id : 0,
+	        .size = part ? part->buffer.size : 0, .last = *last);
 	if (part)
 		emit_posted(engine, part);
 	if (*last) {

@@ -181,7 +181,8 @@ struct mp_operation {
 	uint16_t flags;
 	struct mp_selector selector;
 	uint64_t size, address;
-	uint64_t moved;               // payload bytes, as last recorded
+	uint64_t moved;               // payload bytes, as last recorded; of a divisible receive, the bytes given out
+	uint64_t parts;               // the messages that a divisible receive has taken
 	struct mp_communicator *comm; // this and the next three may be null
 	struct mp_datatype *type;
 	struct mp_site *site;

@@ -339,7 +339,17 @@ bool mp_apply_to_queues(struct mp_step *step)
 	case MP_EVENT_recv_matched:
 		match(step, &event->recv_matched);
 		break;
+	case MP_EVENT_multi_recv_filled:
+		if (op) {
+			op->moved = event->multi_recv_filled.used;
+			op->parts = event->multi_recv_filled.messages;
+		}
+		break;
 	case MP_EVENT_recv_divided:
+		if (op) {
+			op->moved += event->recv_divided.size;
+			op->parts += event->recv_divided.part != 0;
+		}
 		if (event->recv_divided.last)
 			mp_operation_finish(op, MP_OK);
 		break;

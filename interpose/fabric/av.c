@@ -234,8 +234,30 @@ static int close_av(struct fid *fid)
 
 static struct fi_ops object_ops = OBJECT_OPS(close_av, bind_av, object_control_nothing);
 
-static struct fi_ops_av av_ops = {
-        .size = sizeof av_ops,
+static int insert_auth_key(void)
+{
+	return UNSUPPORTED("fi_av_insert_auth_key");
+}
+
+static int look_up_auth_key(void)
+{
+	return UNSUPPORTED("fi_av_lookup_auth_key");
+}
+
+static int set_user_id(void)
+{
+	return UNSUPPORTED("fi_av_set_user_id");
+}
+
+// The entries that libfabric 1.20 added follow av_set, whichever headers we are built with.
+static union {
+	struct fi_ops_av ops;
+	struct {
+		char older[offsetof(struct fi_ops_av, av_set) + sizeof(void *)];
+		int (*newer[3])(void);
+	};
+} table = {{
+        .size = sizeof table,
         .insert = insert_names,
         .insertsvc = insert_service,
         .insertsym = insert_range,
@@ -243,7 +265,14 @@ static struct fi_ops_av av_ops = {
         .lookup = look_up,
         .straddr = to_text,
         .av_set = open_set,
-};
+}};
+
+__attribute__((constructor)) static void add_newer_entries(void)
+{
+	table.newer[0] = insert_auth_key;
+	table.newer[1] = look_up_auth_key;
+	table.newer[2] = set_user_id;
+}
 
 int av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **opened, void *context)
 {
@@ -256,7 +285,7 @@ int av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **
 		attr->type = FI_AV_TABLE;
 	struct av *av = mp_allocate(sizeof *av);
 	*av = (struct av){
-	        .fid = {{FI_CLASS_AV, context, &object_ops}, &av_ops},
+	        .fid = {{FI_CLASS_AV, context, &object_ops}, &table.ops},
 	        .domain = domain_of(domain),
 	        .number = provider_number(),
 	        .is_asynchronous = attr->flags & FI_EVENT,

@@ -28,6 +28,7 @@ static void establish(struct endpoint *endpoint, struct far_endpoint *far, const
 	endpoint->far = far;
 	far->connected = endpoint;
 	endpoint->connection = CONNECTED;
+	endpoint->owes_shutdown = endpoint->expects_shutdown = true;
 	report(endpoint, FI_CONNECTED, data, size);
 }
 
@@ -42,7 +43,8 @@ void connection_break(struct endpoint *endpoint)
 {
 	if (endpoint->connection == CONNECTING) {
 		fail(endpoint, FI_ECONNREFUSED, NULL, 0);
-	} else if (endpoint->connection == CONNECTED) {
+	} else if (endpoint->expects_shutdown) {
+		endpoint->expects_shutdown = false;
 		disconnect(endpoint);
 		report(endpoint, FI_SHUTDOWN, NULL, 0);
 	}
@@ -52,8 +54,9 @@ void connection_close(struct endpoint *endpoint)
 {
 	if (!endpoint->far)
 		return;
-	if (endpoint->connection == CONNECTED)
+	if (endpoint->owes_shutdown)
 		letter_send(endpoint->far, LETTER_SHUTDOWN, &endpoint->card, NULL, 0);
+	endpoint->owes_shutdown = false;
 	if (endpoint->connection == NOT_CONNECTED)
 		letter_send(endpoint->far, LETTER_REJECT, &endpoint->card, NULL, 0);
 	if (endpoint->far->connected == endpoint)

@@ -122,7 +122,7 @@ static struct endpoint *create(struct domain *domain, size_t class, const struct
                                void *context)
 {
 	struct endpoint *endpoint = mp_allocate(sizeof *endpoint);
-	uint32_t number = provider_number();
+	uint32_t number = provider_number_endpoint();
 	*endpoint = (struct endpoint){
 	        .handle = {.fid = {{class, context, &object_ops},
 	                           &endpoint_calls,

@@ -63,6 +63,8 @@ struct endpoint {
 
 	enum connection connection;
 	struct far_endpoint *far; // the other end of the connection
+	// Each end shuts down once and hears of the other's shutdown once, in either order.
+	bool owes_shutdown, expects_shutdown;
 	UT_hash_handle hh;
 };
 

@@ -1,7 +1,6 @@
 #include "interpose/fabric/info.h"
 
-#include <dlfcn.h>
-
+#include "engine/rails/ofi/library.h"
 #include "interpose/fabric/offer.h"
 
 // A program that names no provider may still pick one from the list by name.
@@ -25,13 +24,20 @@ void info_set_address(uint32_t format, const union name *name, void **address, s
 	name_write(format, name, *address, size);
 }
 
+static struct mp_libfabric stock;
+
+// fi_getinfo is also what initialises libfabric, which callers rely on: Open MPI goes on to give it a memory monitor.
+// This back end links the library, so it cannot be missing.
+static void start_stock(void)
+{
+	char error[MP_OFI_ERROR_SIZE];
+	mp_libfabric_load(&stock, error);
+}
+
 static bool stock_has_domain(uint32_t version, const char *domain)
 {
-	void *library = dlopen("libfabric.so.1", RTLD_LAZY | RTLD_NOLOAD);
-	__typeof__(fi_getinfo) *stock = dlsym(library, "fi_getinfo");
-	dlclose(library);
 	struct fi_info *list;
-	if (stock(version, NULL, NULL, 0, NULL, &list) != 0)
+	if (stock.getinfo(version, NULL, NULL, 0, NULL, &list) != 0)
 		return false;
 	const struct fi_info *info = list;
 	while (info && !(info->domain_attr->name && strcasecmp(info->domain_attr->name, domain) == 0))
@@ -123,6 +129,8 @@ static void list_offers(const struct hints *hints, const struct place *place, ui
 int info_get(const struct mp_caller *caller, uint32_t version, const char *node, const char *service, uint64_t flags,
              const struct fi_info *given, struct fi_info **list)
 {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, start_stock);
 	*list = NULL;
 	if (version > fi_version())
 		return -FI_ENOSYS;

@@ -19,6 +19,8 @@
 #define ORDERS (ORDER_STRICT | UINT64_C(0xff) << 32)
 #define ORDER_DATA (UINT64_C(1) << 16)
 
+// Of max_cntr_value and max_err_cntr_value in the domain's attributes, which older headers lack.
+enum { COUNTER_LIMITS_OFFSET = offsetof(struct fi_domain_attr, tclass) + 3 * sizeof(uint64_t) };
 enum { OBJECT_LIMIT = 65536, QUEUE_SIZE_MAX = 1 << 24 };
 
 void hints_read(const struct fi_info *given, uint32_t version, struct hints *hints)
@@ -186,6 +188,8 @@ static void describe_domain(const struct hints *hints, uint32_t version, struct 
 	domain->max_ep_stx_ctx = domain->max_ep_srx_ctx = UINT8_MAX;
 	domain->caps = DOMAIN_CAPS;
 	domain->max_err_data = 256;
+	if (version >= FI_VERSION(2, 5))
+		memset((char *)domain + COUNTER_LIMITS_OFFSET, 0xff, 2 * sizeof(uint64_t));
 }
 
 static void describe_queues(const struct hints *hints, struct fi_info *info)

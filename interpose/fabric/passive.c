@@ -189,7 +189,7 @@ int passive_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_pep
 	        .fid = {{FI_CLASS_PEP, context, &object_ops}, &endpoint_calls, &connection_calls},
 	        .fabric = fabric_of(fabric),
 	        .info = mp_must(fi_dupinfo(info)),
-	        .card = {.endpoint = provider_number(), .type = FI_EP_MSG},
+	        .card = {.endpoint = provider_number_endpoint(), .type = FI_EP_MSG},
 	        .port = port_for(info),
 	};
 	mp_chain_init(&passive->link);

@@ -12,7 +12,7 @@ struct provider {
 	struct mp_runtime runtime;
 	struct mp_remote *remote;
 	struct mp_service letters;
-	uint32_t objects_numbered;
+	uint32_t objects_numbered, endpoints_numbered;
 	unsigned wants_background; // domains with automatic progress, and descriptors that the program may sleep on
 };
 
@@ -25,7 +25,13 @@ void provider_want_background(int change);
 
 static inline uint32_t provider_number(void)
 {
-	return provider.objects_numbered++ % MP_ENDPOINT_MASK + 1;
+	return ++provider.objects_numbered;
+}
+
+// Reports show these, so they count from 1 in the order of opening.
+static inline uint32_t provider_number_endpoint(void)
+{
+	return provider.endpoints_numbered++ % MP_ENDPOINT_MASK + 1;
 }
 
 static inline uint32_t site_of(const struct mp_caller *caller)

@@ -125,34 +125,51 @@ static void a_peer_without_matchpoint_is_an_error(void)
 	meet(&twin);
 }
 
-#define TEST(name)                                                                                                     \
-	{                                                                                                              \
-#name, name                                                                                            \
+// Both ends shut down at once, and each must still hear of the other.
+static void crossing_shutdowns_are_both_reported(void)
+{
+	struct fi_eq_cm_entry event;
+	struct fid_pep *listener;
+	char name[NAME_SIZE] = {0};
+	uint32_t kind;
+	party = open_domain(info_for(hints_for(FI_EP_MSG, FI_MSG)));
+	CHECK(fi_passive_ep(party.fabric, party.info, &listener, NULL) == 0);
+	CHECK(fi_pep_bind(listener, &party.eq->fid, 0) == 0 && fi_listen(listener) == 0);
+	get_name(&listener->fid, name);
+	swap(&twin, name, sizeof name);
+	if (!twin.is_child) {
+		CHECK(fi_eq_sread(party.eq, &kind, &event, sizeof event, -1, 0) > 0 && kind == FI_CONNREQ);
+		party.info = event.info;
 	}
-static const struct {
-	const char *name;
-	void (*run)(void);
-} tests[] = {
-        TEST(automatic_progress_serves_an_idle_target),
-        TEST(manual_progress_waits_for_the_target),
-        TEST(a_descriptor_wakes_a_sleeper),
-        TEST(a_sender_that_has_left_is_still_known_by_name),
-        TEST(a_receive_may_name_a_sender_that_is_not_up_yet),
-        TEST(a_peer_without_matchpoint_is_an_error),
-};
+	add_endpoint(&party, 0);
+	CHECK((twin.is_child ? fi_connect(party.ep, name, NULL, 0) : fi_accept(party.ep, NULL, 0)) == 0);
+	CHECK(fi_eq_sread(party.eq, &kind, &event, sizeof event, -1, 0) > 0 && kind == FI_CONNECTED);
+	meet(&twin);
+	CHECK(fi_shutdown(party.ep, 0) == 0);
+	CHECK(fi_eq_sread(party.eq, &kind, &event, sizeof event, -1, 0) > 0 && kind == FI_SHUTDOWN);
+	meet(&twin);
+}
 
 // With no argument, lists the tests.
 int main(int argc, char **argv)
 {
-	for (size_t i = 0; i < sizeof tests / sizeof *tests; i++) {
-		if (argc == 1) {
-			puts(tests[i].name);
-		} else if (strcmp(argv[1], tests[i].name) == 0) {
-			twin = fork_twin();
-			tests[i].run();
-			join_twin(&twin);
-			return 0;
-		}
+	const struct named tests[] = {
+	        NAMED(automatic_progress_serves_an_idle_target),
+	        NAMED(manual_progress_waits_for_the_target),
+	        NAMED(a_descriptor_wakes_a_sleeper),
+	        NAMED(a_sender_that_has_left_is_still_known_by_name),
+	        NAMED(a_receive_may_name_a_sender_that_is_not_up_yet),
+	        NAMED(a_peer_without_matchpoint_is_an_error),
+	        NAMED(crossing_shutdowns_are_both_reported),
+	        {0},
+	};
+	if (argc == 1) {
+		for (const struct named *test = tests; test->name; test++)
+			puts(test->name);
+		return 0;
 	}
-	return argc > 1;
+	twin = fork_twin();
+	find_named(tests, argv[1])();
+	join_twin(&twin);
+	return 0;
 }

@@ -187,6 +187,22 @@ static inline void join_twin(const struct twin *twin)
 	close(twin->line);
 }
 
+// A list of these ends with a null name.
+struct named {
+	const char *name;
+	void (*run)(void);
+};
+
+#define NAMED(function) ((struct named){#function, function})
+
+static inline __typeof__(void (*)(void)) find_named(const struct named *list, const char *name)
+{
+	while (list->name && strcmp(list->name, name) != 0)
+		list++;
+	CHECK(list->name);
+	return list->run;
+}
+
 static inline void fill(void *bytes, size_t size, unsigned seed)
 {
 	for (size_t i = 0; i < size; i++)

@@ -26,12 +26,6 @@ static uint64_t pair(const struct mp_process *process, uint32_t second)
 	return (uint64_t)process->index << 32 | second;
 }
 
-static void replace_text(char **text, const char *with)
-{
-	free(*text);
-	*text = mp_copy_text(with);
-}
-
 static void on_started(void *owner, const struct mp_step *step)
 {
 	struct mp_endpoints *all = owner;
@@ -52,7 +46,7 @@ static void on_enabled(void *owner, const struct mp_step *step)
 	endpoint->type = event->type;
 	endpoint->caps = event->caps;
 	endpoint->site = step->site;
-	replace_text(&endpoint->name, event->name);
+	mp_replace_text(&endpoint->name, event->name);
 }
 
 static void on_closed(void *owner, const struct mp_step *step)
@@ -70,7 +64,7 @@ static void on_inserted(void *owner, const struct mp_step *step)
 	const struct mp_address_inserted_event *event = &step->event->address_inserted;
 	struct address *address =
 	        mp_table_obtain(&all->addresses, pair(step->process, event->av), event->fi_addr, sizeof *address);
-	replace_text(&address->name, event->name);
+	mp_replace_text(&address->name, event->name);
 }
 
 static void destroy_address(void *address)
