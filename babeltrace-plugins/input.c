@@ -13,6 +13,18 @@ bool input_open(struct input *input, struct mp_error *error)
 	return true;
 }
 
+static void add_event(struct input *input, const struct mp_event *event)
+{
+	input->first_time = input->first_time ?: event->time;
+	if (input->end)
+		mp_moment_resolve(input->end, input->first_time);
+	// A job that is cut short here had not ended.
+	if (input->end && input->end->kind && event->time > input->first_time + input->end->nanoseconds)
+		input->recording->is_live = true;
+	else
+		mp_spool_add(&input->writer, event);
+}
+
 static bool finish(struct input *input, struct mp_error *error)
 {
 	return mp_spool_flush(&input->writer, error) &&
@@ -42,7 +54,7 @@ enum intake input_take(struct input *input, struct mp_error *error)
 		struct mp_event event;
 		if (decoding != MP_NEWER_FORMAT &&
 		    (decoding = mp_decode(input->decoder, messages[i], &event, error)) == MP_DECODED)
-			mp_spool_add(&input->writer, &event);
+			add_event(input, &event);
 		bt_message_put_ref(messages[i]);
 	}
 	return decoding == MP_NEWER_FORMAT ? INTAKE_FAILED : INTAKE_MORE;

@@ -10,6 +10,8 @@ struct input {
 	struct mp_decoder *decoder;
 	struct mp_spool_writer writer;
 	struct mp_recording *recording;
+	struct mp_moment *end; // null, or after which events are dropped
+	uint64_t first_time;
 };
 
 enum intake { INTAKE_MORE, INTAKE_LATER, INTAKE_DONE, INTAKE_FAILED };

@@ -40,8 +40,10 @@ BT_PLUGIN_SINK_COMPONENT_CLASS(explain, sink_consume);
 BT_PLUGIN_SINK_COMPONENT_CLASS_DESCRIPTION(explain, "Say what went wrong in a job, as `matchpoint explain` does.");
 BT_PLUGIN_SINK_COMPONENT_CLASS_HELP(explain,
                                     "Parameters:\n"
-                                    "  json=yes   Write the findings as JSON\n"
-                                    "  html=FILE  Also write a page with the findings, a timeline and the queues\n"
+                                    "  rank=RANKS  Only the findings about these ranks: 3, [0,2] or \"4-7\"\n"
+                                    "  end=TIME    As the job was at this time: 1.5, \"20ms\" or \"14:03:07.25\"\n"
+                                    "  json=yes    Write the findings as JSON\n"
+                                    "  html=FILE   Also write a page with the findings, a timeline and the queues\n"
                                     "\nSee the babeltrace2-sink.matchpoint.explain(7) manual page.");
 BT_PLUGIN_SINK_COMPONENT_CLASS_INITIALIZE_METHOD(explain, explain_initialize);
 BT_PLUGIN_SINK_COMPONENT_CLASS_GRAPH_IS_CONFIGURED_METHOD(explain, sink_connect);

@@ -14,6 +14,8 @@ struct sink {
 static bool explain(struct sink *sink, struct mp_error *error)
 {
 	struct mp_explain_options options = {.json = sink->parameters.json,
+	                                     .html = sink->parameters.html,
+	                                     .selection = &sink->parameters.selection,
 	                                     .suppressions = mp_suppressions_read(NULL, error)};
 	bool is_done = options.suppressions &&
 	               mp_explain_recording(sink->input.recording, &options, stdout, &(struct mp_verdict){0}, error);
@@ -49,6 +51,8 @@ static bt_component_class_initialize_method_status initialize(bt_self_component_
 	struct sink *sink = mp_allocate(sizeof *sink);
 	*sink = (struct sink){.parameters.depth = DEFAULT_DEPTH, .print = print};
 	bt_self_component_set_data(component, sink);
+	if (print == explain)
+		sink->input.end = &sink->parameters.selection.end;
 	struct mp_error error;
 	if (parameters_read(&sink->parameters, parameters, accepted, &error) && input_open(&sink->input, &error))
 		return BT_COMPONENT_CLASS_INITIALIZE_METHOD_STATUS_OK;
@@ -62,7 +66,7 @@ bt_component_class_initialize_method_status explain_initialize(bt_self_component
                                                                const bt_value *parameters, void *data)
 {
 	(void)configuration, (void)data;
-	return initialize(self, parameters, "json, html", explain);
+	return initialize(self, parameters, "rank, end, json, html", explain);
 }
 
 bt_component_class_initialize_method_status replay_initialize(bt_self_component_sink *self,

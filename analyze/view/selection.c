@@ -93,7 +93,7 @@ void mp_selection_clear(struct mp_selection *selection)
 }
 
 // A time of day in the hour before the trace is its start. Any other is the next that comes, if need be after midnight.
-static void resolve(struct mp_moment *moment, uint64_t first_time)
+void mp_moment_resolve(struct mp_moment *moment, uint64_t first_time)
 {
 	struct tm local;
 	if (moment->kind != MP_TIME_OF_DAY || !localtime_r(&(time_t){(time_t)(first_time / MP_SECOND)}, &local))
@@ -140,8 +140,8 @@ static void look_for_communicator(void *owner, const struct mp_step *step)
 static void resolve_moments(void *owner, const struct mp_step *step)
 {
 	struct mp_selection *selection = owner;
-	resolve(&selection->begin, step->process->model->first_time);
-	resolve(&selection->end, step->process->model->first_time);
+	mp_moment_resolve(&selection->begin, step->process->model->first_time);
+	mp_moment_resolve(&selection->end, step->process->model->first_time);
 }
 
 void mp_selection_watch(struct mp_selection *selection, struct mp_view *view)
@@ -178,6 +178,14 @@ bool mp_selects_rank(const struct mp_selection *selection, uint32_t rank)
 {
 	MP_EACH (range, selection->ranks)
 		if (range->first <= rank && rank <= range->last)
+			return true;
+	return !selection->ranks.count;
+}
+
+bool mp_selects_any_rank(const struct mp_selection *selection, const struct mp_ranks *ranks)
+{
+	MP_RANKS_EACH (rank, ranks)
+		if (mp_selects_rank(selection, rank))
 			return true;
 	return !selection->ranks.count;
 }

@@ -20,6 +20,8 @@ struct mp_selection {
 bool mp_parse_ranks(struct mp_selection *selection, const char *option, const char *text, struct mp_error *error);
 // "1.5" or "1.5s", "20ms", "300us", "40ns"; or a time of day as babeltrace2 prints it, "14:03:07.25".
 bool mp_parse_moment(struct mp_moment *moment, const char *option, const char *text, struct mp_error *error);
+// Makes a time of day count from the first event.
+void mp_moment_resolve(struct mp_moment *moment, uint64_t first_time);
 void mp_selection_clear(struct mp_selection *selection);
 
 // Before the first event. Resolves times of day and notices the communicator, as the replay goes.
@@ -30,6 +32,7 @@ bool mp_selection_step(const struct mp_selection *selection);
 bool mp_selection_check(const struct mp_selection *selection, struct mp_error *error);
 
 bool mp_selects_rank(const struct mp_selection *selection, uint32_t rank);
+bool mp_selects_any_rank(const struct mp_selection *selection, const struct mp_ranks *ranks);
 bool mp_selects_item(struct mp_selection *selection, const struct mp_item *item);
 bool mp_selects_step(struct mp_selection *selection, const struct mp_step *step);
 

@@ -1,0 +1,53 @@
+
+function showSummary() {
+  const counts = [[report.errors, 'error'], [report.warnings, 'warning'], [report.notes, 'note']]
+    .filter(([count]) => count).map(([count, noun]) => counted(count, noun));
+  const verdict = (counts.join(', ') || 'no findings') + (report.suppressed ? ` (${report.suppressed} suppressed)` : '');
+  const parts = [report.program, verdict, counted(report.ranks, 'rank'), counted(report.messages, 'message'),
+    counted(report.events, 'event'), duration(report.detail.end)];
+  byId('summary').textContent = parts.filter(Boolean).join(' · ');
+  document.title = `matchpoint: ${[report.program, verdict].filter(Boolean).join(': ')}`;
+}
+
+function placeElement(location, index) {
+  const place = element('details', 'place', element('summary', '', element('b', '', location.ranks),
+    `: ${location.caption}`, element('span', 'stack', location.stack.join(' < '))));
+  place.open = index === 0;
+  if (location.excerpt.length) {
+    place.append(element('pre', '', ...location.excerpt.map(([number, text, isCall]) =>
+      element('span', isCall ? 'marked' : '', `${String(number).padStart(5)}  ${text}`))));
+  } else {
+    place.append(element('p', 'hint', !location.stack.length ? 'The place is not known.' :
+      location.obstacle ? `There is no line: the object ${location.obstacle}.` : 'The source file is missing or has changed.'));
+  }
+  return place;
+}
+
+function findingElement(finding, index, goToMoment) {
+  const times = finding.count > 1 ? ` (${counted(finding.count, 'time')})` : '';
+  const node = element('details', 'finding', element('summary', '',
+    element('span', finding.severity, finding.severity), `: ${finding.kind}: ${finding.message}${times}`));
+  node.open = index === 0;
+  const [headings, ...rows] = finding.comparison;
+  if (headings) node.append(table(headings, rows.map(cells => ({cells})), column => finding.marked >> column & 1));
+  node.append(...finding.locations.map(placeElement));
+  if (finding.places > finding.locations.length)
+    node.append(element('p', 'hint', `${counted(finding.places - finding.locations.length, 'more place')}; see explain --json.`));
+  node.append(...finding.details.map(sentence => element('p', '', sentence)));
+  if (finding.advice)
+    node.append(element('p', '', element('b', '', finding.severity === 'note' ? 'Hint: ' : 'Fix: '), finding.advice));
+  const button = element('button', '', 'Show this moment');
+  button.onclick = () => goToMoment(finding.time);
+  node.append(button);
+  return node;
+}
+
+function showFindings(goToMoment) {
+  const left = report.errors + report.warnings + report.notes - report.findings.length;
+  const section = byId('findings');
+  section.append(...report.findings.map((finding, index) => findingElement(finding, index, goToMoment)));
+  if (!report.findings.length) section.append(element('h2', '', 'No findings'));
+  if (left) section.append(element('p', 'hint', `${counted(left, 'more finding')}; see explain --json.`));
+  section.append(...report.missing.map(sentence => element('p', 'warning', sentence)),
+    ...report.remarks.map(sentence => element('p', 'hint', sentence)));
+}
