@@ -128,6 +128,8 @@ void mp_view_close(struct mp_view *view)
 {
 	if (view->replay)
 		mp_replay_close(view->replay);
+	// Checks let go of what they hold as they finish.
+	mp_analysis_finish(view->analysis);
 	mp_analysis_destroy(view->analysis);
 	free(view);
 }
