@@ -54,6 +54,7 @@ const struct mp_provider *mp_provider_load(const char *home, const char **proble
 		*problem = "lib/matchpoint/provider.so is not installed";
 		return NULL;
 	}
+	bool was_loaded = dlopen("liblttng-ust.so.1", RTLD_LAZY | RTLD_NOLOAD);
 	allow_more_descriptors();
 	void *library = load_with_settings(path, home);
 	free(path);
@@ -62,6 +63,8 @@ const struct mp_provider *mp_provider_load(const char *home, const char **proble
 		*problem = dlerror();
 		return NULL;
 	}
-	*problem = "LTTng did not enable the events";
+	*problem = was_loaded ? "it has LTTng tracepoints of its own, and so can only reach your own daemon; run "
+	                        "`lttng create` on each node first"
+	                      : "LTTng did not enable the events; try `matchpoint doctor`";
 	return provider->is_enabled() ? provider : NULL;
 }

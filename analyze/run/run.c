@@ -34,7 +34,7 @@ static bool explain(const struct mp_job *job, bool is_over, struct mp_verdict *v
 {
 	struct mp_error error;
 	if (!job->workspace.trace) {
-		*verdict = (struct mp_verdict){.errors = job->is_stopped && job->reason == MP_STOP_DEADLOCK};
+		*verdict = (struct mp_verdict){0};
 		if (job->is_stopped || !is_over)
 			mp_complain("run it without --no-trace to learn what each process waits for");
 	} else if (!mp_explain(job->workspace.trace,
@@ -76,7 +76,8 @@ static int report(const struct mp_job *job)
 		return MP_EXIT_FAILED;
 	if (job->workspace.trace)
 		mp_complain("the trace is in %s", job->workspace.trace);
-	return verdict.errors ? MP_EXIT_FOUND_ERRORS : stopped;
+	bool is_deadlocked = job->is_stopped && job->reason == MP_STOP_DEADLOCK;
+	return verdict.errors || is_deadlocked ? MP_EXIT_FOUND_ERRORS : stopped;
 }
 
 static int read_verdict(const char *board)

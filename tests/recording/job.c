@@ -40,6 +40,14 @@ static void ring(const char *rounds)
 	}
 }
 
+// Makes events as fast as it can, however loaded the machine is.
+static void burst(const char *rounds)
+{
+	for (int round = number(rounds), got; round > 0; round--)
+		MPI_Sendrecv(&round, 1, MPI_INT, rank, TAG_RING, &got, 1, MPI_INT, rank, TAG_RING, MPI_COMM_WORLD,
+		             MPI_STATUS_IGNORE);
+}
+
 // Keeps messages moving until the file exists.
 static void until(const char *path)
 {
@@ -167,11 +175,14 @@ static const struct {
 	const char *name;
 	void (*perform)(const char *operand);
 } steps[] = {
-        {"ring", ring},          {"until", until},        {"nap", nap},
-        {"mark", mark},          {"post", post},          {"hang", hang},
-        {"poll", poll_in_vain},  {"echo", echo},          {"die", die},
-        {"abort", abort_job},    {"exit", finish},        {"system", shell},
-        {"fork", fork_children}, {"catch", catch_signal}, {"await", await_signal},
+        {"ring", ring},          {"burst", burst},
+        {"until", until},        {"nap", nap},
+        {"mark", mark},          {"post", post},
+        {"hang", hang},          {"poll", poll_in_vain},
+        {"echo", echo},          {"die", die},
+        {"abort", abort_job},    {"exit", finish},
+        {"system", shell},       {"fork", fork_children},
+        {"catch", catch_signal}, {"await", await_signal},
 };
 
 int main(int argc, char **argv)

@@ -18,11 +18,11 @@ start_daemon() {
 	"$@" lttng start
 }
 
-# The daemon's session is still there, and is the only one.
-end_daemon() {
+has_one_session() {
 	[ "$("$@" lttng list | grep -c '^ *[0-9]*) ')" = 1 ]
-	"$@" lttng stop own
-	babeltrace2 own >own.events
+}
+
+end_daemon() {
 	kill "$DAEMON"
 	wait "$DAEMON"
 	rm -rf /dev/shm/lttng-ust-wait-* /run/lttng
@@ -35,28 +35,52 @@ build_traced_library() {
 	END
 }
 
-test_system_daemon_and_its_session() {
+test_idle_system_daemon_is_left_alone() {
 	start_daemon
+	lttng destroy own
 	records_cleanly
 	end_daemon
+}
+
+# shares_daemon [PREFIX...]
+shares_daemon() {
+	build_traced_library
+	start_daemon "$@"
+	expect_status 0 "$@" env LD_PRELOAD="$PWD/traced.so" matchpoint run -o trace -- mpirun.mpich -n 2 "$JOB" ring:100
+	expect_clean trace
+	eventually has_one_session "$@"
+	"$@" lttng stop own
+	babeltrace2 own >own.events
 	[ "$(grep -c matchpoint:process_ended own.events)" = 2 ]
+	expect_text own.events hello
+	end_daemon
+}
+
+test_roots_own_session() {
+	shares_daemon
 }
 
 test_users_own_session() {
 	add_user
-	build_traced_library
-	start_daemon "${USER_PREFIX[@]}"
-	expect_status 0 "${USER_PREFIX[@]}" LD_PRELOAD="$PWD/traced.so" matchpoint run -o trace -- mpirun.mpich -n 2 "$JOB" ring:100
-	expect_clean trace
-	end_daemon "${USER_PREFIX[@]}"
-	[ "$(grep -c matchpoint:process_ended own.events)" = 2 ]
-	expect_text own.events hello
+	shares_daemon "${USER_PREFIX[@]}"
 }
 
-test_program_with_tracepoints_of_its_own() {
+test_killed_jobs_session_is_removed_by_the_next() {
+	start_daemon
+	start_killable matchpoint run -o killed -- "$JOB" mark:running until:never
+	eventually test -e running
+	kill -KILL "$STARTED"
+	eventually flock -n killed/*/recording true
+	records_cleanly
+	eventually has_one_session
+	end_daemon
+}
+
+test_program_with_own_tracepoints_is_told_to_start_a_session() {
 	build_traced_library
-	expect_status 66 env LD_PRELOAD="$PWD/traced.so" matchpoint run -o trace -- mpirun.mpich -n 2 "$JOB" ring:100 hang
-	expect_hang trace
+	expect_status 125 env LD_PRELOAD="$PWD/traced.so" matchpoint run -o trace -- "$JOB" ring:100 mark:finished
+	[ -e finished ]
+	expect_text err 'not recorded: .*lttng create'
 	rm -f /dev/shm/lttng-ust-wait-*
 }
 
@@ -81,6 +105,7 @@ test_fork_and_system() {
 	expect_status 0 matchpoint run -o trace -- "$JOB" ring:10 fork:end 'system:env >environment' ring:10
 	touch end
 	expect_clean trace
+	rm /dev/shm/lttng-ust-wait-* # they were still in use by the child
 	! grep LTTNG environment || fail "the program's environment was changed"
 }
 
@@ -97,7 +122,7 @@ test_programs_own_signal_handlers() {
 	done
 	touch end
 	expect_end 0
-	[ "$(grep -c caught out)" = 2 ]
+	[ "$(grep -o caught out | wc -l)" = 2 ]
 	expect_clean trace
 }
 
@@ -108,7 +133,7 @@ test_another_preloaded_library() {
 		int MPI_Finalize(void) { puts("profiled"); return PMPI_Finalize(); }
 	END
 	records_cleanly env LD_PRELOAD="$PWD/profiler.so"
-	[ "$(grep -c profiled out)" = 2 ]
+	[ "$(grep -o profiled out | wc -l)" = 2 ]
 }
 
 test_small_dev_shm() {
@@ -132,12 +157,6 @@ test_256_processors_and_1024_descriptors() {
 
 test_container_without_user_namespaces() {
 	records_cleanly unshare --map-root-user sh -c 'echo 0 >/proc/sys/user/max_user_namespaces && exec "$@"' sh
-}
-
-test_abandoned_files_are_removed_by_the_next_job() {
-	mkdir /tmp/matchpoint-lttng-killed
-	touch -d yesterday /tmp/matchpoint-lttng-killed
-	records_cleanly
 }
 
 run_sandboxed_tests "$@"

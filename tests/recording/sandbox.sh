@@ -109,7 +109,7 @@ is_alone() {
 }
 
 leftovers() {
-	find /tmp /dev/shm /run -mindepth 1 -maxdepth 1
+	find /tmp /dev/shm /run -mindepth 1 -maxdepth 1 ! -path /run/mount
 	find /tmp/work -name '.matchpoint-*' ! -path '*/killed/*'
 }
 

@@ -27,7 +27,7 @@ start_victim() {
 test_hung_jobs_killed_whole_are_explained() {
 	RANDOM=${SEED:-1}
 	for ((victim = 0; victim < KILLS; victim++)); do
-		start_victim $victim post ring:$((RANDOM % 2000)) mark:hung.mark hang
+		start_victim $victim post ring:$((RANDOM % 200)) mark:hung.mark hang
 		eventually test -e hung.mark
 		sleep_ms $((2000 + RANDOM % 500))
 		kill_whole
@@ -41,7 +41,7 @@ test_jobs_killed_early_are_not_accused() {
 	local status
 	RANDOM=${SEED:-1}
 	for ((victim = 0; victim < 2 * KILLS; victim++)); do
-		start_victim $victim ring:$((RANDOM * 4)) hang
+		start_victim $victim ring:$((RANDOM % 1000)) burst:$((RANDOM * 8)) hang
 		sleep_ms $((RANDOM % (victim % 4 < 2 ? 500 : 2000)))
 		kill_whole
 		status=0
@@ -81,7 +81,7 @@ test_killed_process_costs_its_neighbour_no_event() {
 	expect_status 0 matchpoint run -o trace -- bash -c "
 		$JOB mark:first until:end ring:1000 &
 		until [ -e first ]; do sleep 0.05; done
-		$JOB mark:second ring:1000000000 &
+		$JOB mark:second burst:1000000000 &
 		until [ -e second ]; do sleep 0.01; done
 		kill -KILL \$!
 		touch end
@@ -89,10 +89,13 @@ test_killed_process_costs_its_neighbour_no_event() {
 	expect_report trace '[.missing[] | select(test("rank 0"))] == [] and any(.missing[]; test("rank 1"))'
 }
 
+# outlive SIGNAL NAME [WARNING]
 outlive() {
-	start matchpoint run -o trace -- mpirun.mpich -n 2 "$JOB" mark:running until:end ring:200000 mark:finished
+	start matchpoint run -o trace -- mpirun.mpich -n 2 "$JOB" mark:running until:end burst:200000 mark:finished
 	eventually report trace '.ranks == 2' 2>/dev/null
-	kill "-$1" "$(pids_of "$2" | head -n 1)"
+	VICTIM=$(pids_of "$2" | head -n 1)
+	kill "-$1" "$VICTIM"
+	[ -z "${3:-}" ] || eventually grep -q "$3" err
 	touch end
 	expect_end 0
 	[ -e finished ]
@@ -100,22 +103,22 @@ outlive() {
 }
 
 test_job_outlives_its_recorder() {
-	outlive KILL matchpoint-node
-	expect_text err 'lost its recorder'
+	outlive KILL matchpoint-node 'lost its recorder'
+	# The next job removes what the recorder left.
+	expect_status 0 matchpoint run -o next -- "$JOB"
 }
 
 test_job_outlives_the_session_daemon() {
-	outlive KILL lttng-sessiond
-	expect_text err 'warning: .*ends here'
+	outlive KILL lttng-sessiond 'warning: .*ends here'
 }
 
 test_job_outlives_the_consumer() {
-	outlive KILL lttng-consumerd
-	expect_text err 'warning: .*ends here'
+	outlive KILL lttng-consumerd 'warning: .*ends here'
 }
 
 test_job_outlives_a_stuck_consumer() {
 	outlive STOP lttng-consumerd
+	kill -KILL "$VICTIM" || true
 }
 
 test_job_runs_without_lttng() {
@@ -128,7 +131,7 @@ test_job_runs_without_lttng() {
 
 test_job_outlives_a_full_disk() {
 	mount --mkdir -t tmpfs -o size=1m none small
-	start matchpoint run -o small/trace -- mpirun.mpich -n 2 "$JOB" mark:running until:end ring:300000 mark:finished
+	start matchpoint run -o small/trace -- mpirun.mpich -n 2 "$JOB" mark:running until:end burst:300000 mark:finished
 	eventually report small/trace '.ranks == 2' 2>/dev/null
 	cat /dev/zero >small/results || touch end
 	expect_end 0
@@ -138,14 +141,14 @@ test_job_outlives_a_full_disk() {
 
 test_small_disk_keeps_the_newest_history() {
 	mount --mkdir -t tmpfs -o size=1m none small
-	expect_status 66 matchpoint run -o small/trace -- mpirun.mpich -n 2 "$JOB" post ring:50000 hang
+	expect_status 66 matchpoint run -o small/trace -- mpirun.mpich -n 2 "$JOB" post burst:50000 hang
 	expect_text err 'warning: the disk .* only the newest'
 	expect_hang small/trace
 }
 
 test_recording_brakes_before_the_disk_is_full() {
 	mount --mkdir -t tmpfs -o size=272m none small
-	start matchpoint run -o small/trace -- mpirun.mpich -n 2 "$JOB" post mark:running until:end ring:100000 hang
+	start matchpoint run -o small/trace -- mpirun.mpich -n 2 "$JOB" post mark:running until:end burst:100000 hang
 	eventually test -e running
 	fallocate -l 240M small/results
 	eventually grep -q 'warning: the disk .* only the state of a hang' err
@@ -156,7 +159,7 @@ test_recording_brakes_before_the_disk_is_full() {
 
 test_flight_recording_wraps_and_names_an_early_receive() {
 	local size=$((512 << 10)) rounds=300000
-	start matchpoint run -o trace --flight-recorder 512K -- mpirun.mpich -n 2 "$JOB" post ring:$rounds hang
+	start matchpoint run -o trace --flight-recorder 512K -- mpirun.mpich -n 2 "$JOB" post burst:$rounds hang
 	while kill -0 "$STARTED" 2>/dev/null; do
 		[ "$(find trace -type f -printf '%s\n' 2>/dev/null | jq -s 'add // 0')" -le $size ]
 		sleep 0.1
@@ -182,9 +185,9 @@ test_live_job_is_read_and_not_disturbed() {
 }
 
 test_burst_loses_no_event() {
-	expect_status 0 matchpoint run -o trace -- "$JOB" ring:300000
+	expect_status 0 matchpoint run -o trace -- "$JOB" burst:300000
 	expect_text err 'no findings'
-	! grep -q 'lost' err
+	expect_clean trace
 }
 
 run_sandboxed_tests "$@"

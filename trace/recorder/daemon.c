@@ -22,7 +22,7 @@
 #include "trace/shim/daemon.h"
 #include "trace/system.h"
 
-enum { START_WAIT_S = 20, ANSWER_WAIT_S = 10, ABANDONED_AFTER_S = 5 };
+enum { START_WAIT_S = 20, ANSWER_WAIT_S = 10 };
 
 // Not TMPDIR or HOME: the folder holds sockets, so it must be local and its path short.
 static const char *const home_parents[] = {"/tmp", "/dev/shm"};
@@ -45,7 +45,7 @@ __attribute__((visibility("default"))) int connect(int socket, __CONST_SOCKADDR_
 	                    sizeof *address);
 }
 
-// A recorder holds a lock on its home, so one that is free was left by a SIGKILL.
+// A recorder locks its home before it furnishes it, so one that is furnished and free was left by a SIGKILL.
 static void remove_abandoned_homes(const char *parent)
 {
 	char *pattern = mp_print("%s/" HOME_PREFIX "??????", parent);
@@ -56,8 +56,8 @@ static void remove_abandoned_homes(const char *parent)
 		struct stat status;
 		if (home < 0)
 			continue;
-		if (!fstat(home, &status) && status.st_uid == geteuid() &&
-		    status.st_mtime + ABANDONED_AFTER_S < time(NULL) && !flock(home, LOCK_EX | LOCK_NB))
+		if (!fstat(home, &status) && status.st_uid == geteuid() && !faccessat(home, MP_LANES_FILE, F_OK, 0) &&
+		    !flock(home, LOCK_EX | LOCK_NB))
 			mp_remove_tree(homes.gl_pathv[i]);
 		close(home);
 	}
@@ -69,8 +69,8 @@ static void remove_abandoned_homes(const char *parent)
 static bool furnish(const char *home, unsigned lanes)
 {
 	int folder = open(home, O_RDONLY | O_CLOEXEC);
-	int file = openat(folder, MP_LANES_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-	return file >= 0 && dprintf(file, "0-%u\n", lanes - 1) > 0 && !close(file) && !flock(folder, LOCK_EX);
+	int file = flock(folder, LOCK_EX) ? -1 : openat(folder, MP_LANES_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	return file >= 0 && dprintf(file, "0-%u\n", lanes - 1) > 0 && !close(file);
 }
 
 static bool make_home(struct mp_daemon *daemon, unsigned lanes)

@@ -17,6 +17,16 @@ static char *numbered(const char *path, unsigned number)
 	return number == 1 ? mp_print("%s", path) : mp_print("%s.%u", path, number);
 }
 
+bool mp_node_folder_is_abandoned(const char *folder)
+{
+	char *path = mp_print("%s/recording", folder);
+	int file = open(path, O_RDONLY | O_CLOEXEC);
+	free(path);
+	bool is_locked = file >= 0 && flock(file, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+	close(file);
+	return !is_locked;
+}
+
 static bool holds_earlier_trace(const char *trace, uint32_t job)
 {
 	DIR *folder = opendir(trace);
@@ -24,17 +34,13 @@ static bool holds_earlier_trace(const char *trace, uint32_t job)
 		return false;
 	bool has_nodes = false, is_current = false;
 	for (const struct dirent *entry; !is_current && (entry = readdir(folder));) {
-		char *path = mp_print("%s/%s/recording", trace, entry->d_name), its_job[16];
-		int file = *entry->d_name == '.' ? -1 : open(path, O_RDONLY | O_CLOEXEC);
-		if (file >= 0) {
+		char *node = mp_print("%s/%s", trace, entry->d_name), its_job[16];
+		if (*entry->d_name != '.' && mp_read_file(its_job, sizeof its_job, "%s/recording", node) >= 0) {
 			has_nodes = true;
-			mp_read_file(its_job, sizeof its_job, "%s", path);
 			// libfabric processes know no job: those that overlap in time belong together.
-			is_current = strtoul(its_job, NULL, 10) == job &&
-			             (job || (flock(file, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK));
-			close(file);
+			is_current = strtoul(its_job, NULL, 10) == job && (job || !mp_node_folder_is_abandoned(node));
 		}
-		free(path);
+		free(node);
 	}
 	closedir(folder);
 	return has_nodes && !is_current;

@@ -1,6 +1,7 @@
 // A node's own folder within a trace. It holds a file `recording`, which names the job and is locked while in use.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 // The trace folder for a job that `matchpoint run` did not prepare: `wanted`, or if that holds an earlier trace, the
@@ -8,3 +9,5 @@
 char *mp_choose_trace_folder(const char *wanted, uint32_t job);
 // Makes a new folder named after this host, and returns its path. Returns null and sets errno on failure.
 char *mp_make_node_folder(const char *trace, uint32_t job);
+// Whether no recorder is using it.
+bool mp_node_folder_is_abandoned(const char *folder);

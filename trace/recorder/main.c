@@ -19,6 +19,7 @@
 #include "trace/recorder/folder.h"
 #include "trace/recorder/members.h"
 #include "trace/recorder/recording.h"
+#include "trace/recorder/wait_files.h"
 #include "trace/system.h"
 
 enum {
@@ -292,6 +293,7 @@ int main(int argc, char **argv)
 	serve_all(&recorder);
 	close(MP_RECORDER_LISTENER);
 	mp_recording_end(&recorder.recording, recorder.members.tally.attached);
+	mp_wait_files_remove();
 	// LTTng-UST's destructor has nothing left to do.
 	_exit(EXIT_SUCCESS);
 }

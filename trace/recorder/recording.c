@@ -50,7 +50,6 @@ void mp_recording_emit(struct mp_recording *recording, uint32_t lane, enum mp_ev
 void mp_recording_end(struct mp_recording *recording, bool is_worth_keeping)
 {
 	mp_session_close(&recording->session);
-	mp_wait_files_remove();
 	if (recording->folder && !is_worth_keeping)
 		mp_remove_tree(recording->folder);
 	free(recording->folder);

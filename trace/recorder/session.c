@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "trace/recorder/folder.h"
 #include "trace/system.h"
 
 enum {
@@ -17,24 +18,35 @@ enum {
 };
 
 #define CHANNEL "events"
+#define NAME_PREFIX "matchpoint-node-"
 
 static struct lttng_domain domain = {.type = LTTNG_DOMAIN_UST, .buf_type = LTTNG_BUFFER_PER_UID};
 
-// A process can register with root's daemon and with one other. If the user is recording with that other, use it too.
+// Whether it is the session of a recorder that was killed. The recorder of a folder holds a lock in it.
+static bool is_abandoned(const struct lttng_session *session)
+{
+	return !strncmp(session->name, NAME_PREFIX, strlen(NAME_PREFIX)) && mp_node_folder_is_abandoned(session->path);
+}
+
+// A program with tracepoints of its own has registered with the user's daemon before we are called, and cannot turn to
+// another. So if the user is recording, we use that daemon too.
 static bool user_has_own_session(void)
 {
-	if (!geteuid())
-		return false;
 	lttng_set_tracing_group("matchpoint-no-such-group");
 	struct lttng_session *sessions = NULL;
-	int count = lttng_list_sessions(&sessions);
+	bool has_own = false;
+	for (int left = lttng_list_sessions(&sessions); left-- > 0;)
+		if (is_abandoned(&sessions[left]))
+			lttng_destroy_session_no_wait(sessions[left].name);
+		else
+			has_own = true;
 	free(sessions);
-	return count > 0;
+	return has_own;
 }
 
 static int create(struct mp_session *session, const char *folder)
 {
-	snprintf(session->name, sizeof session->name, "matchpoint-%d", getpid());
+	snprintf(session->name, sizeof session->name, NAME_PREFIX "%08x", arc4random());
 	struct lttng_session_descriptor *descriptor = lttng_session_descriptor_local_create(session->name, folder);
 	enum lttng_error_code result = descriptor ? lttng_create_session_ext(descriptor) : LTTNG_ERR_INVALID;
 	lttng_session_descriptor_destroy(descriptor);
@@ -130,7 +142,8 @@ void mp_session_flush(struct mp_session *session)
 	if (!session->is_running)
 		return;
 	session->is_running = false;
-	lttng_stop_tracing_no_wait(session->name);
+	if (lttng_stop_tracing_no_wait(session->name) < 0)
+		return;
 	for (int64_t deadline = mp_now_ms() + FLUSH_WAIT_MS;
 	     lttng_data_pending(session->name) > 0 && mp_now_ms() < deadline;)
 		mp_sleep_ms(2);
