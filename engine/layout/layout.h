@@ -45,6 +45,11 @@ static inline struct mp_buffer mp_layout_buffer(const struct mp_layout *layout, 
 // The bytes that a buffer touches lie in [*low, *high), counted from its base.
 void mp_buffer_bounds(const struct mp_buffer *buffer, ptrdiff_t *low, ptrdiff_t *high);
 
+// Calls `visit` for each contiguous piece of the elements that the buffer reaches, until it returns false.
+// Returns whether it never did.
+typedef bool mp_piece_visitor(void *owner, uintptr_t address, size_t size);
+bool mp_buffer_visit(const struct mp_buffer *buffer, mp_piece_visitor *visit, void *owner);
+
 // Copies the packed bytes that both buffers have.
 void mp_buffer_copy(const struct mp_buffer *to, const struct mp_buffer *from);
 

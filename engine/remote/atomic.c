@@ -1,6 +1,6 @@
 #include "engine/remote/atomic.h"
 
-#include <string.h>
+#include "engine/memory.h"
 
 enum relation { LESS = 1, EQUAL = 2, GREATER = 4, UNORDERED = 8 };
 
@@ -99,4 +99,25 @@ void mp_atomic_apply(struct mp_atomic atomic, void *target, const void *operand,
 		replace_masked(target, operand, compare, size);
 	else
 		replace_related(atomic, target, operand, compare, size);
+}
+
+void mp_atomic_perform(struct mp_atomic atomic, struct mp_guard *guard, const struct mp_buffer *target,
+                       const void *operand, const void *compare, void *old)
+{
+	size_t size = target->size;
+	if (guard)
+		mp_guard_take(guard);
+	if (atomic.fetches)
+		mp_buffer_pack(target, 0, size, old);
+	if (!target->layout) {
+		mp_atomic_apply(atomic, target->base, operand, compare, size);
+	} else if (atomic.update != MP_UPDATE_NOTHING) {
+		void *packed = mp_allocate(size);
+		mp_buffer_pack(target, 0, size, packed);
+		mp_atomic_apply(atomic, packed, operand, compare, size);
+		mp_buffer_unpack(target, 0, size, packed);
+		free(packed);
+	}
+	if (guard)
+		mp_guard_release(guard);
 }

@@ -3,7 +3,9 @@
 
 #include <stdbool.h>
 
+#include "engine/buffer.h"
 #include "engine/layout/reduce.h"
+#include "engine/remote/guard.h"
 
 enum mp_update {
 	MP_UPDATE_NOTHING,
@@ -32,3 +34,6 @@ bool mp_atomic_is_valid(struct mp_atomic atomic);
 unsigned mp_atomic_inputs(struct mp_atomic atomic);
 // All three hold `size` bytes of packed elements, at any alignment.
 void mp_atomic_apply(struct mp_atomic atomic, void *target, const void *operand, const void *compare, size_t size);
+// The same on a buffer, under the guard if there is one. `old` takes the packed values from before, if it fetches.
+void mp_atomic_perform(struct mp_atomic atomic, struct mp_guard *guard, const struct mp_buffer *target,
+                       const void *operand, const void *compare, void *old);

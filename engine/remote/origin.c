@@ -8,7 +8,7 @@ static struct mp_sink *sink_of(const struct mp_remote *remote)
 
 static void state_access(const struct mp_access *access)
 {
-	const struct mp_request *request = &access->request;
+	const struct mp_remote_request *request = &access->request;
 	MP_EMIT(sink_of(access->remote), remote_posted, .op = access->id, .peer = access->peer,
 	        .action = request->action, .space = request->space, .key = request->key, .address = request->address,
 	        .size = request->size);
@@ -71,6 +71,11 @@ static struct mp_op follow_up(const struct mp_access *access, enum mp_channel ch
 	                      .site = access->site,
 	                      .flags = MP_OP_INTERNAL,
 	                      .on_over = on_over};
+}
+
+bool mp_remote_needs_buffer(const struct mp_remote_request *request)
+{
+	return mp_has_payload(request) || mp_has_result(request);
 }
 
 void mp_remote_post(struct mp_remote *remote, struct mp_access *access)

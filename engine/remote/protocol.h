@@ -12,7 +12,7 @@
 enum { MP_INLINE_WRITE_MAX = 2048 };
 
 struct mp_request_header {
-	struct mp_request request;
+	struct mp_remote_request request;
 	uint64_t number, layout_size;
 };
 
@@ -29,26 +29,26 @@ struct mp_remote {
 	void *owner;
 };
 
-static inline bool mp_has_payload(const struct mp_request *request)
+static inline bool mp_has_payload(const struct mp_remote_request *request)
 {
 	return request->action == MP_REMOTE_WRITE && request->size > MP_INLINE_WRITE_MAX;
 }
 
 // How many runs of request->size bytes are in the letter.
-static inline unsigned mp_inline_inputs(const struct mp_request *request)
+static inline unsigned mp_inline_inputs(const struct mp_remote_request *request)
 {
 	if (request->action == MP_REMOTE_ATOMIC)
 		return mp_atomic_inputs(request->atomic);
 	return request->action == MP_REMOTE_WRITE && !mp_has_payload(request);
 }
 
-static inline bool mp_has_result(const struct mp_request *request)
+static inline bool mp_has_result(const struct mp_remote_request *request)
 {
 	return request->action == MP_REMOTE_READ || (request->action == MP_REMOTE_ATOMIC && request->atomic.fetches);
 }
 
 // Finds the bytes that a request names, as `target`, whose layout and size are already set.
-enum mp_refusal mp_locate(struct mp_remote *remote, const struct mp_request *request, struct mp_buffer *target,
+enum mp_refusal mp_locate(struct mp_remote *remote, const struct mp_remote_request *request, struct mp_buffer *target,
                           struct mp_region **region);
 void mp_forget_regions(struct mp_remote *remote);
 void mp_refuse_transfers(struct mp_remote *remote, const struct mp_region *region);

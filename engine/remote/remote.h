@@ -12,17 +12,17 @@ struct mp_remote;
 enum { MP_MAY_READ = 1, MP_MAY_WRITE = 2 };
 
 // Peers name it by space and key, and its first byte by `start`. Regions that share a key must not overlap.
+// One access may reach into several of those, if each has its base as its start.
 struct mp_region {
 	uint64_t space, key, start;
 	void *base;
 	size_t size;
 	unsigned rights;
-
-	struct mp_chain siblings; // private to this folder
+	struct mp_guard *guard; // null unless other processes also make atomic operations on this memory
 };
 
 // The part of an access that the target sees.
-struct mp_request {
+struct mp_remote_request {
 	uint64_t space, key, address;
 	uint64_t size; // in packed bytes
 	uint64_t data; // these four are only passed on to `on_served`
@@ -36,7 +36,7 @@ struct mp_request {
 struct mp_access {
 	// Set by the caller.
 	uint32_t peer, site;
-	struct mp_request request;
+	struct mp_remote_request request;
 	const struct mp_layout *layout; // at the target, from its address; null if the bytes are contiguous
 	// Each that the action uses has request.size bytes. An atomic's inputs are copied when it is posted.
 	struct mp_buffer source, compare, result;
@@ -56,7 +56,7 @@ struct mp_access {
 };
 
 // Called at the target, from progress, after each request. The region is null for a flush or a refusal.
-typedef void mp_served(void *owner, uint32_t peer, const struct mp_request *request, struct mp_region *region);
+typedef void mp_served(void *owner, uint32_t peer, const struct mp_remote_request *request, struct mp_region *region);
 
 // An engine has at most one. `on_served` may be null.
 struct mp_remote *mp_remote_create(struct mp_engine *engine, mp_served *on_served, void *owner);
@@ -67,7 +67,11 @@ void mp_remote_expose(struct mp_remote *remote, struct mp_region *region);
 // Its memory is not touched again: transfers in progress are refused.
 void mp_remote_withdraw(struct mp_remote *remote, struct mp_region *region);
 bool mp_remote_has_key(struct mp_remote *remote, uint64_t space, uint64_t key);
+// An exposed region that has this one's space and key and shares a byte with it, or null.
+struct mp_region *mp_remote_overlap(struct mp_remote *remote, const struct mp_region *region);
 
+// Whether such an access uses the caller's buffers after it has been posted.
+bool mp_remote_needs_buffer(const struct mp_remote_request *request);
 // Never finishes at once.
 void mp_remote_post(struct mp_remote *remote, struct mp_access *access);
 // The access is over, without a call of on_over, and its buffers are not touched again. It may yet take effect.

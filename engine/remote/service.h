@@ -4,7 +4,13 @@
 #include "engine/engine.h"
 
 // Each has a context on the service plane that no communicator or endpoint has.
-enum mp_channel { MP_CHANNEL_REQUESTS, MP_CHANNEL_PAYLOADS, MP_CHANNEL_ANSWERS, MP_CHANNEL_ENDPOINTS };
+enum mp_channel {
+	MP_CHANNEL_REQUESTS,
+	MP_CHANNEL_PAYLOADS,
+	MP_CHANNEL_ANSWERS,
+	MP_CHANNEL_ENDPOINTS,
+	MP_CHANNEL_EPOCHS
+};
 
 static inline uint64_t mp_channel_context(enum mp_channel channel)
 {

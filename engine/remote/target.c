@@ -119,22 +119,13 @@ static void apply_atomic(struct mp_remote *remote, const struct job *job, const 
 	struct mp_atomic atomic = job->header.request.atomic;
 	size_t size = target->size;
 	struct job *answer = job_create(remote, job, MP_CHANNEL_ANSWERS, atomic.fetches ? size : 0);
-	mp_buffer_pack(target, 0, answer->op.buffer.size, answer->result);
-	if (!target->layout) {
-		mp_atomic_apply(atomic, target->base, inputs, inputs + size, size);
-	} else if (atomic.update != MP_UPDATE_NOTHING) {
-		void *packed = mp_allocate(size);
-		mp_buffer_pack(target, 0, size, packed);
-		mp_atomic_apply(atomic, packed, inputs, inputs + size, size);
-		mp_buffer_unpack(target, 0, size, packed);
-		free(packed);
-	}
+	mp_atomic_perform(atomic, job->region->guard, target, inputs, inputs + size, answer->result);
 	send_answer(answer);
 }
 
 static bool is_well_formed(const struct mp_request_header *header, size_t body)
 {
-	const struct mp_request *request = &header->request;
+	const struct mp_remote_request *request = &header->request;
 	if (request->action > MP_REMOTE_FLUSH || request->size > PTRDIFF_MAX || header->layout_size > body)
 		return false;
 	if (request->action == MP_REMOTE_ATOMIC &&
@@ -162,7 +153,7 @@ static enum mp_refusal admit(struct mp_remote *remote, struct job *job, const st
 
 static void serve(struct mp_remote *remote, struct job *job, const struct mp_letter *letter)
 {
-	const struct mp_request *request = &job->header.request;
+	const struct mp_remote_request *request = &job->header.request;
 	struct mp_buffer target = {0};
 	job->refusal = admit(remote, job, letter, &target);
 	if (mp_has_payload(request) || (request->action == MP_REMOTE_READ && !job->refusal)) {

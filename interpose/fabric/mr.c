@@ -13,7 +13,7 @@ struct mr {
 	bool is_exposed;
 };
 
-static void notify(struct endpoint *endpoint, uint32_t peer, const struct mp_request *served)
+static void notify(struct endpoint *endpoint, uint32_t peer, const struct mp_remote_request *served)
 {
 	bool reads = served->flags & NOTICE_READS;
 	counter_count(endpoint->counters[reads ? COUNTS_REMOTE_READS : COUNTS_REMOTE_WRITES], false);
@@ -29,7 +29,7 @@ static void notify(struct endpoint *endpoint, uint32_t peer, const struct mp_req
 	cq_append(endpoint->rx.cq, request);
 }
 
-void mr_note_served(void *owner, uint32_t peer, const struct mp_request *served, struct mp_region *region)
+void mr_note_served(void *owner, uint32_t peer, const struct mp_remote_request *served, struct mp_region *region)
 {
 	if (served->flags & NOTICE_COUNTS && (region || served->action == MP_REMOTE_FLUSH)) {
 		struct endpoint *endpoint = endpoint_find(served->to);

@@ -71,7 +71,7 @@ static void post_segments(struct request *request, const struct call *call, cons
 		struct mp_access *access = add_segment(request);
 		size_t size = left && target->len < left ? target->len : left;
 		left -= size;
-		access->request = (struct mp_request){
+		access->request = (struct mp_remote_request){
 		        .space = far->card.domain,
 		        .key = size ? target->key : 0,
 		        .address = size ? target->addr : 0,

@@ -22,18 +22,28 @@ static const char *class_name(int error_class)
 		return #constant;
 	switch (error_class) {
 		NAME(MPI_ERR_ARG)
+		NAME(MPI_ERR_ASSERT)
 		NAME(MPI_ERR_BUFFER)
 		NAME(MPI_ERR_COMM)
 		NAME(MPI_ERR_COUNT)
+		NAME(MPI_ERR_DISP)
+		NAME(MPI_ERR_GROUP)
+		NAME(MPI_ERR_LOCKTYPE)
 		NAME(MPI_ERR_OP)
 		NAME(MPI_ERR_RANK)
 		NAME(MPI_ERR_REQUEST)
+		NAME(MPI_ERR_RMA_ATTACH)
+		NAME(MPI_ERR_RMA_FLAVOR)
+		NAME(MPI_ERR_RMA_RANGE)
+		NAME(MPI_ERR_RMA_SYNC)
 		NAME(MPI_ERR_ROOT)
+		NAME(MPI_ERR_SIZE)
 		NAME(MPI_ERR_TAG)
 		NAME(MPI_ERR_TOPOLOGY)
 		NAME(MPI_ERR_TRUNCATE)
 		NAME(MPI_ERR_TYPE)
 		NAME(MPI_ERR_UNSUPPORTED_OPERATION)
+		NAME(MPI_ERR_WIN)
 	default:
 		return "MPI_ERR_OTHER";
 	}
@@ -103,13 +113,26 @@ void mp_call_leave_to_host(struct mp_call *call, MPI_Comm handle)
 	mp_leave(&mp_mpi.runtime);
 }
 
+// Frees the handler.
+static bool lets_go_on(MPI_Errhandler handler)
+{
+	bool is_fatal = handler == MPI_ERRORS_ARE_FATAL || handler == MPI_ERRORS_ABORT;
+	PMPI_Errhandler_free(&handler);
+	return !is_fatal;
+}
+
 bool mp_errors_return(MPI_Comm comm)
 {
 	MPI_Errhandler handler;
 	PMPI_Comm_get_errhandler(comm, &handler);
-	bool is_fatal = handler == MPI_ERRORS_ARE_FATAL || handler == MPI_ERRORS_ABORT;
-	PMPI_Errhandler_free(&handler);
-	return !is_fatal;
+	return lets_go_on(handler);
+}
+
+static bool window_errors_return(MPI_Win window)
+{
+	MPI_Errhandler handler;
+	PMPI_Win_get_errhandler(window, &handler);
+	return lets_go_on(handler);
 }
 
 // MPI 3 gives errors that have no communicator to MPI_COMM_WORLD, and MPI 4 to MPI_COMM_SELF.
@@ -144,8 +167,10 @@ int mp_call_raise(struct mp_call *call)
 	free(call->failure);
 	call->failure = NULL;
 	MPI_Comm handle = failure.comm ? failure.comm->handle : default_comm();
-	bool returns =
-	        handle != MPI_COMM_NULL ? mp_errors_return(handle) : failure.comm && failure.comm->returned_errors;
+	MPI_Win window = failure.comm ? failure.comm->window : 0;
+	bool returns = window                    ? window_errors_return(window)
+	               : handle != MPI_COMM_NULL ? mp_errors_return(handle)
+	                                         : failure.comm && failure.comm->returned_errors;
 
 	mp_enter(&mp_mpi.runtime);
 	trace_failure(call, &failure, returns);
@@ -154,7 +179,9 @@ int mp_call_raise(struct mp_call *call)
 	mp_leave(&mp_mpi.runtime);
 
 	int result = failure.is_in_status ? MPI_ERR_IN_STATUS : failure.error_class;
-	if (handle != MPI_COMM_NULL)
+	if (window)
+		PMPI_Win_call_errhandler(window, returns ? result : failure.error_class);
+	else if (handle != MPI_COMM_NULL)
 		PMPI_Comm_call_errhandler(handle, returns ? result : failure.error_class);
 	else if (!returns)
 		MP_HOST(Abort)(mp_mpi.world, failure.error_class);

@@ -9,6 +9,7 @@
 
 struct mp_comm {
 	MPI_Comm handle;  // MPI_COMM_NULL once the program has freed it
+	MPI_Win window;   // 0, or the window that this one was made for, whose handler gets its errors
 	uint64_t context; // on MP_PLANE_TAGGED; alike on all members
 	uint32_t rank;
 	bool is_inter;

@@ -4,6 +4,7 @@
 
 #include "interpose/mpi/datatype/datatype.h"
 #include "interpose/mpi/host.h"
+#include "interpose/mpi/window/shadow.h"
 
 enum { LIBRARY_VERSION_MAX = 8192, LIBRARY_NAME_MAX = 80 };
 
@@ -33,6 +34,7 @@ static void restate_definitions(void)
 static void restate_pending(void)
 {
 	mp_comms_restate_collectives();
+	mp_wins_restate();
 	mp_forwarded_restate();
 }
 
@@ -72,7 +74,8 @@ void mp_job_open(enum mp_threading threading)
 	                                           .hooks = {.allgather = allgather,
 	                                                     .poll_host = poll_host,
 	                                                     .restate_definitions = restate_definitions,
-	                                                     .restate_pending = restate_pending}});
+	                                                     .restate_pending = restate_pending,
+	                                                     .on_peer_lost = mp_wins_note_loss}});
 	mp_mpi.is_open = true;
 }
 
@@ -120,6 +123,7 @@ void mp_job_close(struct mp_call *call)
 	        .receive.is_over = true,
 	        .site = mp_call_site(call)};
 	mp_wait(&mp_mpi.runtime, &farewell.wait);
+	mp_wins_close();
 	mp_leave(&mp_mpi.runtime);
 
 	mp_mpi.is_open = false;

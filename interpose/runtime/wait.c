@@ -221,6 +221,15 @@ bool mp_poll(struct mp_runtime *runtime, struct mp_wait *wait)
 	return is_over;
 }
 
+void mp_give_turn(struct mp_runtime *runtime, bool yields)
+{
+	int saved_errno = errno;
+	mp_progress(runtime->engine);
+	if (yields || runtime->host_needs_progress)
+		yield(runtime, runtime->host_needs_progress);
+	errno = saved_errno;
+}
+
 void mp_wake_waiters(struct mp_runtime *runtime)
 {
 	mp_engine_wake(runtime->engine);

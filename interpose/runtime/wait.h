@@ -27,6 +27,9 @@ void mp_wait_for_op(struct mp_runtime *runtime, struct mp_op *op, const struct m
 // thread has long been polling in vain.
 bool mp_poll(struct mp_runtime *runtime, struct mp_wait *wait);
 
+// For a loop of calls that never wait: progresses once, and perhaps lets another process run.
+void mp_give_turn(struct mp_runtime *runtime, bool yields);
+
 // Ends other threads' sleep, after a change that may end their waits and did not come through the engine.
 void mp_wake_waiters(struct mp_runtime *runtime);
 

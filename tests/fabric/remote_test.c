@@ -15,7 +15,7 @@ struct pair {
 	unsigned served;
 };
 
-static void count_served(void *owner, uint32_t peer, const struct mp_request *request, struct mp_region *region)
+static void count_served(void *owner, uint32_t peer, const struct mp_remote_request *request, struct mp_region *region)
 {
 	(void)request;
 	CHECK(peer == ORIGIN);

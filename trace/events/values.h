@@ -109,6 +109,26 @@ MP_DECLARE_ENUM(refusal);
 MP_DECLARE_ENUM(endpoint_type);
 MP_DECLARE_ENUM(shortage);
 
+// clang-format off
+#define MP_VALUES_window_flavor(X)                                                                                     \
+	X(MP_WINDOW_CREATED, "created") X(MP_WINDOW_ALLOCATED, "allocated") X(MP_WINDOW_DYNAMIC, "dynamic")            \
+	X(MP_WINDOW_SHARED, "shared")
+
+#define MP_VALUES_epoch_kind(X)                                                                                        \
+	X(MP_EPOCH_FENCE, "fence")                                                                                     \
+	X(MP_EPOCH_ACCESS, "access")     /* from start to complete */                                                  \
+	X(MP_EPOCH_EXPOSURE, "exposure") /* from post to wait */                                                       \
+	X(MP_EPOCH_SHARED_LOCK, "shared_lock") X(MP_EPOCH_EXCLUSIVE_LOCK, "exclusive_lock")
+
+// The last three are atomic. An update is an accumulate, a fetch only reads, and an exchange does both.
+#define MP_VALUES_window_action(X)                                                                                     \
+	X(MP_WINDOW_PUT, "put") X(MP_WINDOW_GET, "get") X(MP_WINDOW_UPDATE, "update") X(MP_WINDOW_FETCH, "fetch")      \
+	X(MP_WINDOW_EXCHANGE, "exchange")
+// clang-format on
+MP_DECLARE_ENUM(window_flavor);
+MP_DECLARE_ENUM(epoch_kind);
+MP_DECLARE_ENUM(window_action);
+
 // An endpoint's number is this part of an origin.
 enum { MP_ENDPOINT_BITS = 24, MP_ENDPOINT_MASK = (1 << MP_ENDPOINT_BITS) - 1 };
 

@@ -1,4 +1,4 @@
-// Files and windows, which the host serves. Each gets a shadow of its communicator, on which its members meet before a
+// Files, which the host serves. Each gets a shadow of its communicator, on which its members meet before a
 // collective call. While any exists, our waits keep the host moving. Call these without the lock.
 #pragma once
 

@@ -3,9 +3,6 @@
 #include "engine/memory.h"
 #include "interpose/mpi/p2p/checksum.h"
 
-// Larger send buffers are checked only under --check-buffers.
-enum { ALWAYS_CHECKED_SIZE = 4096 };
-
 bool mp_refuse_rank(struct mp_call *call, enum mp_direction direction, int rank)
 {
 	if (rank == MPI_ANY_SOURCE)
@@ -65,11 +62,9 @@ void mp_transfer_release(struct mp_request *request)
 
 static void start_send(struct mp_request *request, struct mp_call *call)
 {
-	const struct mp_runtime *runtime = &mp_mpi.runtime;
 	struct mp_op *op = &request->op;
 	mp_post(call, MP_SENDS, op, request->flags);
-	request->has_checksum = runtime->sink && op->id && op->buffer.size &&
-	                        (op->buffer.size <= ALWAYS_CHECKED_SIZE || runtime->options.check_buffers);
+	request->has_checksum = op->id && mp_is_checksummed(op->buffer.size);
 	if (request->has_checksum)
 		request->checksum = mp_buffer_checksum(&op->buffer);
 }

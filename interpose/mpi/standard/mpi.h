@@ -39,6 +39,8 @@ typedef struct MPI_ABI_Win *MPI_Win;
 #define MPI_ERRORS_ARE_FATAL ((MPI_Errhandler)0x141)
 #define MPI_ERRORS_ABORT ((MPI_Errhandler)0x142)
 #define MPI_ERRORS_RETURN ((MPI_Errhandler)0x143)
+#define MPI_GROUP_NULL ((MPI_Group)0x108)
+#define MPI_WIN_NULL ((MPI_Win)0x110)
 #define MPI_INFO_NULL ((MPI_Info)0x130)
 #define MPI_MESSAGE_NULL ((MPI_Message)0x128)
 #define MPI_MESSAGE_NO_PROC ((MPI_Message)0x129)
@@ -132,6 +134,7 @@ enum {
 	MPI_ERR_RANK = 6,
 	MPI_ERR_REQUEST = 7,
 	MPI_ERR_ROOT = 8,
+	MPI_ERR_GROUP = 9,
 	MPI_ERR_OP = 10,
 	MPI_ERR_TOPOLOGY = 11,
 	MPI_ERR_ARG = 13,
@@ -139,7 +142,26 @@ enum {
 	MPI_ERR_OTHER = 16,
 	MPI_ERR_PENDING = 18,
 	MPI_ERR_IN_STATUS = 19,
-	MPI_ERR_UNSUPPORTED_OPERATION = 55
+	MPI_ERR_ASSERT = 22,
+	MPI_ERR_DISP = 26,
+	MPI_ERR_LOCKTYPE = 37,
+	MPI_ERR_RMA_ATTACH = 46,
+	MPI_ERR_RMA_RANGE = 48,
+	MPI_ERR_RMA_SYNC = 50,
+	MPI_ERR_SIZE = 52,
+	MPI_ERR_UNSUPPORTED_OPERATION = 55,
+	MPI_ERR_WIN = 56,
+	MPI_ERR_RMA_FLAVOR = 57
+};
+
+enum {
+	MPI_LOCK_EXCLUSIVE = 301,
+	MPI_LOCK_SHARED = 302,
+	MPI_MODE_NOCHECK = 1024,
+	MPI_MODE_NOPRECEDE = 2048,
+	MPI_MODE_NOPUT = 4096,
+	MPI_MODE_NOSTORE = 8192,
+	MPI_MODE_NOSUCCEED = 16384
 };
 
 enum { MPI_ANY_SOURCE = -1, MPI_ANY_TAG = -2, MPI_PROC_NULL = -3, MPI_ROOT = -4, MPI_UNDEFINED = -32766 };
@@ -245,3 +267,8 @@ int PMPI_Type_get_extent(MPI_Datatype, MPI_Aint *, MPI_Aint *);
 int PMPI_Type_get_extent_x(MPI_Datatype, MPI_Count *, MPI_Count *);
 int PMPI_Type_get_name(MPI_Datatype, char *, int *);
 int PMPI_Type_size(MPI_Datatype, int *);
+
+int PMPI_Win_call_errhandler(MPI_Win, int);
+int PMPI_Win_get_errhandler(MPI_Win, MPI_Errhandler *);
+int PMPI_Win_get_group(MPI_Win, MPI_Group *);
+int PMPI_Win_set_name(MPI_Win, const char *);

@@ -1,0 +1,303 @@
+// From the arguments of a put, a get or an atomic call to an access of the engine's.
+#include "interpose/mpi/datatype/reduction.h"
+#include "interpose/mpi/p2p/transfer.h"
+#include "interpose/mpi/window/sources.h"
+#include "interpose/mpi/window/waits.h"
+
+// Each entry gets its own copy, from which the compiler drops what the call lacks.
+#define SPECIALIZED static inline __attribute__((always_inline))
+
+enum form { PUT, GET, ACCUMULATE, GET_ACCUMULATE, COMPARE_AND_SWAP };
+
+struct arguments {
+	enum form form;
+	struct mp_data source, result, target; // the target's address is not used
+	int rank;
+	MPI_Aint displacement;
+	MPI_Op op;
+	const void *compare;
+	bool has_request;
+	MPI_Request *request;
+};
+
+// A request's `state` is the record of its source, if that is watched.
+static void finish_request(struct mp_request *request, struct mp_call *call)
+{
+	if (request->state)
+		mp_source_check(request->state, call);
+	if (request->op.outcome == MP_OK || !request->comm->window)
+		return;
+	struct mp_comm *comm = call->comm;
+	struct mp_win *win = mp_call_begin_on_window(call, request->comm->window);
+	if (win) {
+		mp_win_report_fault(win, call);
+		mp_leave(&mp_mpi.runtime);
+	}
+	call->comm = comm;
+	if (request->op.outcome == MP_REFUSED)
+		request->op.outcome = MP_OK;
+}
+
+static void release_request(struct mp_request *request)
+{
+	if (request->state)
+		mp_source_disown(request->state);
+}
+
+static const struct mp_request_kind request_kind = {.finish = finish_request, .release = release_request};
+
+static void complete_request(void *request, enum mp_outcome outcome)
+{
+	mp_request_complete(request, outcome);
+}
+
+static struct mp_request *hand_out_request(struct mp_win *win, MPI_Request *handle)
+{
+	struct mp_request *request = mp_request_create(&request_kind, win->comm);
+	*handle = mp_request_handle(request);
+	return request;
+}
+
+static void perform(struct mp_call *call, struct mp_win *win, struct mp_window_access *access, MPI_Request *handle)
+{
+	struct mp_request *request = handle ? hand_out_request(win, handle) : NULL;
+	uint64_t id;
+	access->site = mp_call_site(call);
+	access->on_over = request ? complete_request : NULL;
+	access->owner = request;
+	bool is_over = mp_window_perform(&win->window, access, &id);
+	if (request) {
+		request->op.id = id;
+		request->op.is_over = is_over;
+	}
+	mp_source_watch(win, access, request ? &request->state : NULL);
+	mp_win_make_room(win, call);
+}
+
+SPECIALIZED struct mp_type *describe(struct mp_call *call, struct mp_data data, struct mp_buffer *buffer)
+{
+	struct mp_type *type;
+	int error = mp_describe_buffer(data.address, data.count, data.type, buffer, &type);
+	if (__builtin_expect(error == MPI_SUCCESS, 1))
+		return type;
+	mp_refuse_data(call, error, data.count);
+	return NULL;
+}
+
+static __attribute__((cold)) bool refuse_epoch(struct mp_call *call, const struct mp_win *win, int rank)
+{
+	if (win->mode == MP_STARTED)
+		return mp_refuse(call, MPI_ERR_RMA_SYNC, "rank %d is not in the group of MPI_Win_start", rank);
+	if (win->mode != MP_NO_ACCESS)
+		return mp_refuse(call, MPI_ERR_RMA_SYNC, "this process has not locked rank %d", rank);
+	return mp_refuse(call, MPI_ERR_RMA_SYNC,
+	                 "no epoch is open: a fence without MPI_MODE_NOSUCCEED, a start or a lock has to come first");
+}
+
+SPECIALIZED bool check_epoch(struct mp_call *call, const struct mp_win *win, int rank)
+{
+	return win->window.members[rank].access.id || (win->mode == MP_NO_ACCESS && win->window.fence.id) ||
+	       refuse_epoch(call, win, rank);
+}
+
+static __attribute__((cold)) bool refuse_range(struct mp_call *call, const struct mp_window_member *member, int rank,
+                                               MPI_Aint displacement, ptrdiff_t low, ptrdiff_t high)
+{
+	if (displacement < 0)
+		return mp_refuse(call, MPI_ERR_DISP, "the displacement is %lld", (long long)displacement);
+	long double start = (long double)displacement * member->unit;
+	return mp_refuse(
+	        call, MPI_ERR_RMA_RANGE,
+	        "displacement %lld, in units of %llu bytes, reaches bytes %.0Lf to %.0Lf, but rank %d's window "
+	        "has %llu bytes",
+	        (long long)displacement, (unsigned long long)member->unit, start + low, start + high - 1, rank,
+	        (unsigned long long)member->size);
+}
+
+// Sets the target's base.
+SPECIALIZED bool place(struct mp_call *call, const struct mp_win *win, int rank, MPI_Aint displacement,
+                       struct mp_buffer *target)
+{
+	const struct mp_window_member *member = &win->window.members[rank];
+	ptrdiff_t offset, first, low = 0, high = (ptrdiff_t)target->size;
+	if (target->layout) {
+		ptrdiff_t bounds[2];
+		mp_buffer_bounds(&(struct mp_buffer){NULL, target->layout, target->size}, &bounds[0], &bounds[1]);
+		low = bounds[0];
+		high = bounds[1];
+	}
+	bool is_far = __builtin_mul_overflow(displacement, (ptrdiff_t)member->unit, &offset);
+	is_far |= __builtin_add_overflow(offset, low, &first);
+	target->base = (void *)offset;
+	return (!is_far && (size_t)first <= member->size && (size_t)(high - low) <= member->size - first) ||
+	       !target->size || win->window.flavor == MP_WINDOW_DYNAMIC ||
+	       refuse_range(call, member, rank, displacement, low, high);
+}
+
+static bool choose_comparison(struct mp_call *call, const struct mp_type *type, struct mp_atomic *atomic)
+{
+	size_t size = type->layout->size;
+	// Whatever the type, it is the bits that are compared.
+	for (enum mp_scalar scalar = MP_UINT8; scalar <= MP_UINT128; scalar += 2)
+		if (mp_scalar_size(scalar) == size && type->layout->is_dense && !type->layout->low) {
+			*atomic = (struct mp_atomic){MP_UPDATE_IF_EQUAL, scalar, .fetches = true};
+			return true;
+		}
+	return mp_refuse(call, MPI_ERR_TYPE, "the datatype is not an integer, logical or byte type");
+}
+
+SPECIALIZED bool choose_update(struct mp_call *call, MPI_Op op, const struct mp_type *type, bool fetches,
+                               struct mp_atomic *atomic)
+{
+	if (op == MPI_REPLACE || (op == MPI_NO_OP && fetches)) {
+		*atomic = (struct mp_atomic){op == MPI_NO_OP ? MP_UPDATE_NOTHING : MP_UPDATE_REPLACE, MP_UINT8,
+		                             .fetches = fetches};
+		return true;
+	}
+	enum mp_operator operation = op == MPI_SUM ? MP_SUM : mp_operator_of(op);
+	*atomic = (struct mp_atomic){MP_UPDATE_REDUCE, type->scalar, operation, fetches};
+	if (operation == MP_USER_OPERATOR)
+		return mp_refuse(call, MPI_ERR_OP, "the operation is %s",
+		                 op == MPI_NO_OP ? "MPI_NO_OP, which only calls that fetch may use"
+		                                 : "not a predefined reduction or MPI_REPLACE");
+	return mp_kernel_for(operation, type->scalar) || !type->layout->size ||
+	       mp_refuse(call, MPI_ERR_OP, "the operation does not apply to the target's datatype");
+}
+
+// As with a send and its receive, what is read may be shorter than the room for it.
+SPECIALIZED bool check_room(struct mp_call *call, const char *from, size_t size, const char *to, size_t room)
+{
+	return size <= room || mp_refuse(call, MPI_ERR_TRUNCATE, "the %s has %zu bytes, but the %s has room for %zu",
+	                                 from, size, to, room);
+}
+
+// Fills in the buffers and their types, and gives the target's type.
+SPECIALIZED struct mp_type *describe_buffers(struct mp_call *call, const struct arguments *arguments,
+                                             struct mp_window_access *access)
+{
+	enum form form = arguments->form;
+	bool fetches = form != PUT && form != ACCUMULATE;
+	bool has_source = form != GET && !(fetches && arguments->op == MPI_NO_OP);
+	struct mp_type *target, *source = NULL, *result = NULL;
+	struct mp_data anywhere = {&mp_mpi, arguments->target.count, arguments->target.type};
+	if (!(target = describe(call, anywhere, &access->target)) ||
+	    (has_source && !(source = describe(call, arguments->source, &access->source))) ||
+	    (fetches && !(result = describe(call, arguments->result, &access->result))))
+		return NULL;
+	access->target_type = target->id;
+	access->source_type = source ? source->id : 0;
+	access->result_type = result ? result->id : 0;
+	return check_room(call, "origin buffer", access->source.size, "target buffer", access->target.size) &&
+	                       (!fetches ||
+	                        check_room(call, "target buffer", access->target.size,
+	                                   form == GET ? "origin buffer" : "result buffer", access->result.size))
+	               ? target
+	               : NULL;
+}
+
+SPECIALIZED bool choose_action(struct mp_call *call, const struct arguments *arguments, const struct mp_type *type,
+                               struct mp_window_access *access)
+{
+	enum form form = arguments->form;
+	access->action = form == PUT           ? MP_WINDOW_PUT
+	                 : form == GET         ? MP_WINDOW_GET
+	                 : form == ACCUMULATE  ? MP_WINDOW_UPDATE
+	                 : access->source.size ? MP_WINDOW_EXCHANGE
+	                                       : MP_WINDOW_FETCH;
+	if (form == PUT || form == GET)
+		return true;
+	struct mp_atomic atomic;
+	if (form == COMPARE_AND_SWAP ? !mp_check_pointer(call, arguments->compare, "the value to compare with") ||
+	                                       !choose_comparison(call, type, &atomic)
+	                             : !choose_update(call, arguments->op, type, form != ACCUMULATE, &atomic))
+		return false;
+	if (access->action == MP_WINDOW_FETCH)
+		atomic.update = MP_UPDATE_NOTHING;
+	access->atomic = atomic;
+	return access->source.size == access->target.size || atomic.update != MP_UPDATE_REDUCE ||
+	       !access->source.size || access->source.size % mp_scalar_size(atomic.scalar) == 0 ||
+	       mp_refuse(call, MPI_ERR_TYPE, "the origin's and the target's datatypes have different elements");
+}
+
+SPECIALIZED void operate(struct mp_call *call, struct mp_win *win, const struct arguments *arguments)
+{
+	int rank = arguments->rank;
+	struct mp_window_access access = {.rank = rank, .compare = arguments->compare};
+	struct mp_type *type;
+	if (arguments->has_request && !mp_check_pointer(call, arguments->request, "the request"))
+		return;
+	if (rank != MPI_PROC_NULL) {
+		if (!mp_check_target(call, win, rank) || !(type = describe_buffers(call, arguments, &access)) ||
+		    !choose_action(call, arguments, type, &access) || !check_epoch(call, win, rank) ||
+		    !place(call, win, rank, arguments->displacement, &access.target))
+			return;
+		if (access.action != MP_WINDOW_GET && access.action != MP_WINDOW_FETCH)
+			access.target.size = access.source.size;
+		if (access.result.size)
+			access.result.size = access.target.size;
+	}
+	if (access.target.size && win->mode == MP_NO_ACCESS)
+		win->has_fenced_operations = true;
+	if (access.target.size && !mp_window_perform_quickly(&win->window, &access)) {
+		// A copy, so that on the quick path the access never has to be in memory.
+		struct mp_window_access copy = access;
+		perform(call, win, &copy, arguments->request);
+	} else if (arguments->has_request) {
+		hand_out_request(win, arguments->request)->op.is_over = true;
+	}
+}
+
+// clang-format off
+#define OPERATION(name, plain, fits, parameters, names, ...)                                                           \
+	MP_ENTRY(name, MP_UNWRAP parameters)                                                                           \
+	{                                                                                                              \
+		struct mp_call call = MP_CALL(name);                                                                   \
+		struct mp_win *win = mp_call_begin_on_window(&call, handle);                                           \
+		if (__builtin_expect(!win, 0))                                                                         \
+			return MP_FORWARD_NARROWING(&call, name, plain, fits, MP_UNWRAP names);                        \
+		operate(&call, win, &(struct arguments){.rank = rank, .displacement = displacement, __VA_ARGS__});     \
+		return mp_call_end(&call);                                                                             \
+	}
+
+// `rest` is what follows the target's type, and the last arguments say what becomes of it.
+#define ONE_BUFFER(name, plain, Count, Displacement, Buffer, role, rest, rest_names, ...)                              \
+	OPERATION(name, plain, mp_fits_int(count) && mp_fits_int(target_count),                                        \
+		(Buffer *buffer, Count count, MPI_Datatype type, int rank, MPI_Aint displacement, Count target_count,  \
+		 MPI_Datatype target_type, MP_UNWRAP rest),                                                            \
+		(buffer, count, type, rank, displacement, target_count, target_type, MP_UNWRAP rest_names),            \
+		.role = {buffer, count, type}, .target = {NULL, target_count, target_type}, __VA_ARGS__)
+#define TWO_BUFFERS(name, plain, Count, Displacement, rest, rest_names, ...)                                           \
+	OPERATION(name, plain, mp_fits_int(count) && mp_fits_int(old_count) && mp_fits_int(target_count),              \
+		(const void *buffer, Count count, MPI_Datatype type, void *old, Count old_count,                       \
+		 MPI_Datatype old_type, int rank, MPI_Aint displacement, Count target_count, MPI_Datatype target_type, \
+		 MPI_Op op, MP_UNWRAP rest),                                                                           \
+		(buffer, count, type, old, old_count, old_type, rank, displacement, target_count, target_type, op,     \
+		 MP_UNWRAP rest_names),                                                                                \
+		.source = {buffer, count, type}, .result = {old, old_count, old_type},                                 \
+		.target = {NULL, target_count, target_type}, .op = op, __VA_ARGS__)
+#define WITH_REQUEST .has_request = true, .request = request
+
+MP_BOTH_FORMS(ONE_BUFFER, Put, const void, source, (MPI_Win handle), (handle), .form = PUT)
+MP_BOTH_FORMS(ONE_BUFFER, Get, void, result, (MPI_Win handle), (handle), .form = GET)
+MP_BOTH_FORMS(ONE_BUFFER, Accumulate, const void, source, (MPI_Op op, MPI_Win handle), (op, handle),
+	.form = ACCUMULATE, .op = op)
+MP_BOTH_FORMS(TWO_BUFFERS, Get_accumulate, (MPI_Win handle), (handle), .form = GET_ACCUMULATE)
+MP_BOTH_FORMS(ONE_BUFFER, Rput, const void, source, (MPI_Win handle, MPI_Request *request), (handle, request),
+	.form = PUT, WITH_REQUEST)
+MP_BOTH_FORMS(ONE_BUFFER, Rget, void, result, (MPI_Win handle, MPI_Request *request), (handle, request),
+	.form = GET, WITH_REQUEST)
+MP_BOTH_FORMS(ONE_BUFFER, Raccumulate, const void, source, (MPI_Op op, MPI_Win handle, MPI_Request *request),
+	(op, handle, request), .form = ACCUMULATE, .op = op, WITH_REQUEST)
+MP_BOTH_FORMS(TWO_BUFFERS, Rget_accumulate, (MPI_Win handle, MPI_Request *request), (handle, request),
+	.form = GET_ACCUMULATE, WITH_REQUEST)
+OPERATION(Fetch_and_op, Fetch_and_op, true,
+	(const void *buffer, void *old, MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Op op, MPI_Win handle),
+	(buffer, old, type, rank, displacement, op, handle),
+	.form = GET_ACCUMULATE, .source = {buffer, 1, type}, .result = {old, 1, type}, .target = {NULL, 1, type}, .op = op)
+OPERATION(Compare_and_swap, Compare_and_swap, true,
+	(const void *buffer, const void *expected, void *old, MPI_Datatype type, int rank, MPI_Aint displacement,
+	 MPI_Win handle),
+	(buffer, expected, old, type, rank, displacement, handle),
+	.form = COMPARE_AND_SWAP, .source = {buffer, 1, type}, .result = {old, 1, type}, .target = {NULL, 1, type},
+	.compare = expected)
+// clang-format on
