@@ -107,10 +107,17 @@ static void trace_cycle(const struct knot *knot, struct mp_node *start, struct k
 static void advise_on_cycle(struct mp_finding *finding, const struct knot *knot)
 {
 	unsigned wants = 0;
-	MP_EACH (blocker, knot->blockers)
+	const char *advice = NULL;
+	MP_EACH (blocker, knot->blockers) {
+		const struct mp_operation *op = (*blocker)->op;
 		wants |= is_inside(knot, *blocker) << (*blocker)->want;
+		if (!advice && is_inside(knot, *blocker) && op && op->class)
+			advice = op->class->advice;
+	}
 	bool is_mpi = knot->parties.items[0]->process->api == MP_API_MPI;
-	if (wants == 1 << MP_WANTS_RECEIVE && is_mpi)
+	if (advice)
+		mp_finding_advise(finding, "%s", advice);
+	else if (wants == 1 << MP_WANTS_RECEIVE && is_mpi)
 		mp_finding_advise(finding,
 		                  "Each rank sends before it receives, and these sends wait for their receives. Use "
 		                  "MPI_Sendrecv, or post the receives with MPI_Irecv before sending.");

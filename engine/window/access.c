@@ -180,8 +180,8 @@ void mp_window_trace_flush(struct mp_window *window, uint32_t rank, bool is_loca
 
 void mp_window_trace_sync(struct mp_window *window, uint32_t site)
 {
-	if (window->flavor != MP_WINDOW_SHARED || window->ops_at_sync == window->counters->ops)
+	if (window->flavor != MP_WINDOW_SHARED || window->was_synced)
 		return;
-	window->ops_at_sync = window->counters->ops;
+	window->was_synced = true;
 	MP_EMIT(window->sink, window_synced, .context = window->context, .site = site);
 }

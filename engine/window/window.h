@@ -71,8 +71,8 @@ struct mp_window {
 	struct mp_windows *windows;
 	struct mp_counters *counters;
 	struct mp_sink *sink;
-	uint64_t context, flushes, ops_at_sync;
-	bool was_accessed, has_lost_member, watches_neighbors;
+	uint64_t context, flushes;
+	bool was_accessed, was_synced, has_lost_member, watches_neighbors;
 	int32_t slot;
 	struct mp_region region;
 	struct mp_chain attachments, trips;

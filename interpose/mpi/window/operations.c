@@ -1,7 +1,7 @@
 // From the arguments of a put, a get or an atomic call to an access of the engine's.
 #include "interpose/mpi/datatype/reduction.h"
 #include "interpose/mpi/p2p/transfer.h"
-#include "interpose/mpi/window/sources.h"
+#include "interpose/mpi/window/buffers.h"
 #include "interpose/mpi/window/waits.h"
 
 // Each entry gets its own copy, from which the compiler drops what the call lacks.
@@ -20,11 +20,11 @@ struct arguments {
 	MPI_Request *request;
 };
 
-// A request's `state` is the record of its source, if that is watched.
+// A request's `state` is the record of its buffers, if they are watched.
 static void finish_request(struct mp_request *request, struct mp_call *call)
 {
 	if (request->state)
-		mp_source_check(request->state, call);
+		mp_watched_check(request->state, call);
 	if (request->op.outcome == MP_OK || !request->comm->window)
 		return;
 	struct mp_comm *comm = call->comm;
@@ -41,7 +41,7 @@ static void finish_request(struct mp_request *request, struct mp_call *call)
 static void release_request(struct mp_request *request)
 {
 	if (request->state)
-		mp_source_disown(request->state);
+		mp_watched_disown(request->state);
 }
 
 static const struct mp_request_kind request_kind = {.finish = finish_request, .release = release_request};
@@ -70,7 +70,7 @@ static void perform(struct mp_call *call, struct mp_win *win, struct mp_window_a
 		request->op.id = id;
 		request->op.is_over = is_over;
 	}
-	mp_source_watch(win, access, request ? &request->state : NULL);
+	mp_buffers_watch(win, access, is_over, request ? &request->state : NULL);
 	mp_win_make_room(win, call);
 }
 

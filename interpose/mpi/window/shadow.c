@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "engine/memory.h"
-#include "interpose/mpi/window/sources.h"
+#include "interpose/mpi/window/buffers.h"
 
 struct mp_win *mp_win_cache[1 << MP_WIN_CACHE_BITS];
 static struct mp_win *by_handle;
@@ -60,7 +60,7 @@ struct mp_win *mp_win_create(MPI_Win handle, struct mp_comm *comm)
 	struct mp_win *win = mp_allocate_zeroed(1, sizeof *win);
 	win->handle = handle;
 	win->comm = comm;
-	mp_chain_init(&win->sources);
+	mp_chain_init(&win->watched);
 	mp_win_list(win);
 	if (comm)
 		comm->window = handle;
@@ -82,7 +82,7 @@ void mp_win_destroy(struct mp_win *win)
 	if (win->window.needs_serving && !--served)
 		mp_runtime_set_background(&mp_mpi.runtime, MP_BACKGROUND_LAZY);
 	if (win->comm) {
-		mp_sources_forget_all(win);
+		mp_buffers_forget(win);
 		mp_window_close(&win->window);
 		win->comm->window = 0;
 		mp_comm_release(win->comm);

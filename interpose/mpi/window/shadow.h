@@ -18,7 +18,10 @@ struct mp_win {
 	bool is_crowded;            // its members on this node outnumber the processors
 	uint32_t turn_used;
 
-	struct mp_chain sources, *sources_by_rank; // see sources.h
+	// buffers.c
+	struct mp_chain watched, *watched_by_rank;
+	uint32_t watched_count;
+
 	UT_hash_handle hh;
 };
 

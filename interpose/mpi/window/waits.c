@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "interpose/mpi/window/sources.h"
+#include "interpose/mpi/window/buffers.h"
 
 enum { MOST_TRAVELLING = 1024 };
 
@@ -76,7 +76,7 @@ void mp_win_complete(struct mp_win *win, uint32_t rank, enum mp_reach reach, str
 	                        : member              ? &member->needs_buffer
 	                                              : &window->needs_buffer;
 	await_operations(win, rank, count, 0, call);
-	mp_sources_check(win, rank, call);
+	mp_buffers_check(win, rank, call);
 	mp_win_report_fault(win, call);
 }
 
