@@ -1,5 +1,6 @@
 // Threads share one window: they draw tickets under one epoch, and then each locks a rank of its own.
 #include <pthread.h>
+#include <stdint.h>
 
 #include "tests/windows/flavors.h"
 
