@@ -20,7 +20,7 @@
 #include "engine/memory.h"
 #include "trace/system.h"
 
-enum { ATTEMPTS = 1000 };
+enum { ATTEMPTS = 1000, LEAVING_WAIT_MS = 3000 };
 
 // Abstract, so that binding it elects the one who starts the recorder, and nothing is left behind.
 static struct sockaddr_un address_for(const char *meeting_point)
@@ -118,6 +118,14 @@ int mp_line_open(const struct mp_options *options, uint32_t job)
 	close(line);
 	errno = error;
 	return -1;
+}
+
+void mp_line_close(int line)
+{
+	struct mp_reply none;
+	shutdown(line, SHUT_WR);
+	mp_line_receive(line, &none, sizeof none, LEAVING_WAIT_MS);
+	close(line);
 }
 
 pid_t mp_line_peer(int line)

@@ -44,6 +44,8 @@ struct mp_reply {
 // Reaches the recorder for the options' output folder, and starts it if there is none. The recorder stays for as long
 // as any line is open. `job` is 0 for a process that other jobs may join. Returns -1 and sets errno on failure.
 int mp_line_open(const struct mp_options *options, uint32_t job);
+// If it was the last line, waits until the recorder has left, and with it its daemons and their files.
+void mp_line_close(int line);
 // The process at the other end, or 0 if it is another user's.
 pid_t mp_line_peer(int line);
 // Neither of these raises a signal, and sending never blocks.

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <spawn.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,7 +22,6 @@ enum {
 	HUNG_GRACE_MS = 100,
 	SIGNALLED_GRACE_MS = 5000,
 	LAUNCHER_GRACE_MS = 3000,
-	RECORDER_WAIT_MS = 3000,
 };
 
 static sigset_t watched_signals(void)
@@ -82,6 +80,11 @@ bool mp_job_start(struct mp_job *job, const struct mp_job_plan *plan, struct mp_
 	char *library = mp_installed_path("libmatchpoint.so");
 	if (!library)
 		return mp_error_set(error, "lib/libmatchpoint.so is not installed beside this program");
+	if (strchr(library, ':')) {
+		mp_error_set(error, "LD_PRELOAD cannot name %s, because of its colon; move the installation", library);
+		free(library);
+		return false;
+	}
 	sigset_t watched = watched_signals();
 	sigprocmask(SIG_BLOCK, &watched, &job->original_mask);
 	signal(SIGCHLD, SIG_DFL);
@@ -238,12 +241,7 @@ void mp_job_end(struct mp_job *job)
 	if (job->is_stopped)
 		kill_job(job);
 	mp_witness_end(&job->witness);
-	if (job->line < 0)
-		return;
-	struct mp_reply none;
-	shutdown(job->line, SHUT_WR);
-	mp_line_receive(job->line, &none, sizeof none, RECORDER_WAIT_MS);
-	close(job->line);
+	mp_line_close(job->line);
 	job->line = -1;
 }
 

@@ -9,19 +9,11 @@
 #include <unistd.h>
 
 #include "interpose/front/loader.h"
+#include "interpose/front/mpi_abis.h"
 #include "interpose/front/mpi_binding.h"
 #include "interpose/front/mpi_stubs.h"
 
 enum { EXIT_UNDEFINED_SYMBOL = 127, SYMBOL_MAX = 80 };
-
-// In order: MPICH 5 and Intel MPI export the standard ABI's mark from their native libraries too.
-static const struct {
-	const char *mark, *back_end;
-} abis[] = {
-        {"ompi_mpi_comm_world", "mpi-openmpi"},
-        {"MPIR_Dup_fn", "mpi-mpich"},
-        {"MPI_Abi_get_version", "mpi-standard"},
-};
 
 static pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static void *host, *back_end;
@@ -30,13 +22,12 @@ static void load_back_end(void)
 {
 	struct link_map *map;
 	dlinfo(host, RTLD_DI_LINKMAP, &map);
-	for (size_t i = 0; i < sizeof abis / sizeof *abis; i++) {
-		if (!dlsym(host, abis[i].mark))
-			continue;
+	const struct mp_mpi_abi *abi = mp_mpi_abi_of(host);
+	if (abi) {
 		// The back end's references must find the program's copies of the host's variables, if it has any, and
 		// the host's own otherwise, even when the host was opened with RTLD_LOCAL.
 		dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
-		back_end = mp_front_load(abis[i].back_end);
+		back_end = mp_front_load(abi->back_end);
 		__typeof__(&mp_mpi_bind) bind = dlsym(back_end, "mp_mpi_bind");
 		bind(host);
 		return;

@@ -61,6 +61,7 @@ test_roots_own_session() {
 }
 
 test_users_own_session() {
+	copy_build
 	add_user
 	shares_daemon "${USER_PREFIX[@]}"
 }

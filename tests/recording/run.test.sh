@@ -56,6 +56,7 @@ test_ordinary_user_with_a_long_home() {
 	local home
 	home=$(printf 'long home %0150d' 0)
 	mkdir "$home"
+	copy_build
 	add_user
 	expect_status 66 "${USER_PREFIX[@]}" HOME="$PWD/$home" matchpoint run -o "$home/trace" -- mpirun.mpich -n 2 "$JOB" hang
 	expect_hang "$home/trace"

@@ -82,11 +82,15 @@ expect_refusal() {
 	[ "$(wc -l <err)" = 1 ] || fail "more than one line: $(cat err)"
 }
 
-# Sets USER_PREFIX, which runs a command as an ordinary user who owns this folder, and puts matchpoint within reach.
-add_user() {
+# Puts matchpoint where an ordinary user can reach it.
+copy_build() {
 	mkdir tree
 	cp -r "$ROOT"/build/{bin,lib} tree
 	PATH=$PWD/tree/bin:$PATH
+}
+
+# Sets USER_PREFIX, which runs a command as an ordinary user who owns this folder.
+add_user() {
 	if chown -R 1000:1000 . 2>/dev/null; then
 		USER_PREFIX=(setpriv --reuid 1000 --regid 1000 --clear-groups)
 	else
