@@ -42,23 +42,53 @@ static void note_missing(struct mp_analysis *analysis, struct mp_ranks *ranks, c
 	free(ranks->ranges.items);
 }
 
+enum { HOSTS_NAMED = 16 };
+
+struct missing_host {
+	const char *name;
+	struct mp_ranks ranks;
+};
+
+// Names the hosts of the first few ranks that left no event, and marks those ranks as accounted for.
+static void note_missing_hosts(struct mp_analysis *analysis, bool *is_accounted_for)
+{
+	struct missing_host hosts[HOSTS_NAMED] = {0}, *end = hosts + HOSTS_NAMED;
+	MP_EACH (process, analysis->model->processes) {
+		if ((*process)->events || !*(*process)->host)
+			continue;
+		struct missing_host *host = hosts;
+		while (host < end && host->name && strcmp(host->name, (*process)->host) != 0)
+			host++;
+		if (host == end)
+			continue;
+		host->name = (*process)->host;
+		mp_ranks_add(&host->ranks, mp_rank(*process));
+		is_accounted_for[mp_rank(*process)] = true;
+	}
+	for (struct missing_host *host = hosts; host < end && host->name; host++) {
+		MP_SCOPED char *after = mp_format(" on %s. Copy that node's folder beside the others.", host->name);
+		note_missing(analysis, &host->ranks, "Nothing was recorded of", after);
+	}
+}
+
 static void list_missing(struct mp_analysis *analysis)
 {
 	const struct mp_model *model = analysis->model;
 	struct mp_ranks absent = {0}, gapped = {0}, unknown = {0}, unended = {0};
-	bool *is_recorded = mp_allocate_zeroed(model->ranks, sizeof *is_recorded);
+	bool *is_accounted_for = mp_allocate_zeroed(model->ranks, sizeof *is_accounted_for);
 	MP_EACH (each, model->processes) {
 		const struct mp_process *process = *each;
-		is_recorded[mp_rank(process)] = process->events;
+		is_accounted_for[mp_rank(process)] = process->events;
 		if (process->lost_events)
 			mp_ranks_add(process->pending_is_known ? &gapped : &unknown, mp_rank(process));
 		if (process->events && !process->ended)
 			mp_ranks_add(&unended, mp_rank(process));
 	}
+	note_missing_hosts(analysis, is_accounted_for);
 	for (uint32_t rank = 0; rank < model->ranks; rank++)
-		if (!is_recorded[rank])
+		if (!is_accounted_for[rank])
 			mp_ranks_add(&absent, rank);
-	free(is_recorded);
+	free(is_accounted_for);
 
 	note_missing(analysis, &absent, "Nothing was recorded of", ". A node's folder may be missing.");
 	note_missing(analysis, &gapped, "Earlier events of",

@@ -224,7 +224,12 @@ bool mp_engine_is_flushed(struct mp_engine *engine)
 	for (unsigned i = 0; i < engine->rail_count; i++)
 		if (engine->rails[i]->ops->is_flushing && engine->rails[i]->ops->is_flushing(engine->rails[i]))
 			return false;
-	return mp_chain_is_empty(&engine->backlogged_peers);
+	return !mp_engine_has_backlog(engine);
+}
+
+bool mp_engine_has_backlog(const struct mp_engine *engine)
+{
+	return !mp_chain_is_empty(&engine->backlogged_peers);
 }
 
 struct mp_counters *mp_engine_counters(struct mp_engine *engine)

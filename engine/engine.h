@@ -81,6 +81,8 @@ bool mp_engine_arm(struct mp_engine *engine, struct mp_wakeup *wakeup);
 void mp_engine_wake(struct mp_engine *engine);
 // Whether all that we can send without a peer's consent has left.
 bool mp_engine_is_flushed(struct mp_engine *engine);
+// Whether a frame waits for a link that is full, silent or still connecting.
+bool mp_engine_has_backlog(const struct mp_engine *engine);
 
 // Work that only one of the program's threads may do, such as calling its reduction function.
 struct mp_task {

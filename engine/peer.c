@@ -149,7 +149,8 @@ void mp_peer_restate(struct mp_engine *engine, const struct mp_peer *peer)
 {
 	emit_added(engine, peer);
 	MP_EMIT(engine->config.sink, link_state, .peer = peer->number, .rail = peer->rail,
-	        .frames_sent = peer->frames_sent, .frames_received = peer->frames_received);
+	        .frames_sent = peer->frames_sent + !mp_chain_is_empty(&peer->backlogged),
+	        .frames_received = peer->frames_received);
 	if (!peer->link)
 		emit_lost(engine, peer);
 }

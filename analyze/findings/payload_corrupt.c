@@ -17,8 +17,8 @@ static void describe(struct mp_finding *finding, const struct mp_step *step)
 	mp_finding_say(finding, "a message from %s to %s was damaged on rail %s", from, to, rail);
 	if (step->message && step->message->has_envelope)
 		mp_compare_message(&finding->comparison, "message", step->message);
-	mp_finding_detail(finding, "The fragment of %u byte%s at offset %" PRIu64 " of message %" PRIu64 " failed its checksum on rail %u, %s.",
-	                  fragment->length, mp_plural(fragment->length), fragment->offset, fragment->message, fragment->rail, rail);
+	mp_finding_detail(finding, "The fragment of %u byte%s at offset %" PRIu64 " of message %" PRIu64 " failed its checksum.",
+	                  fragment->length, mp_plural(fragment->length), fragment->offset, fragment->message);
 	mp_finding_advise(finding, "The bytes changed after they left the sender's buffer, so the program is not at fault. Check that "
 	                           "rail's adapter, driver and offloads, or leave it out of --rails.");
 }

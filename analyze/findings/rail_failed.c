@@ -2,6 +2,8 @@
 #include "analyze/base/text.h"
 #include "analyze/hang/describe.h"
 
+enum { LINKS_SHOWN = 4 };
+
 static bool is_in_hang(const struct mp_analysis *analysis, const struct mp_link *link)
 {
 	MP_EACH (finding, analysis->findings.list)
@@ -20,16 +22,41 @@ static bool has_lost_peer(const struct mp_link *failed)
 	return false;
 }
 
+static bool has_failed(const struct mp_link *failed, uint8_t rail)
+{
+	MP_ITEMS_EACH (struct mp_link, link, &failed->process->links, of_process)
+		if (link->peer == failed->peer && link->rail == rail && link->loss != MP_LOSS_CLOSED)
+			return true;
+	return false;
+}
+
+// Null if every network rail had trouble, so that the failed one must have recovered.
+static const char *sound_rail_beside(const struct mp_link *failed)
+{
+	for (size_t rail = 0; rail < failed->process->rails.count; rail++) {
+		const char *name = mp_rail_name(failed->process, (uint8_t)rail);
+		if (!strncmp(name, "ofi", strlen("ofi")) && !has_failed(failed, (uint8_t)rail))
+			return name;
+	}
+	return NULL;
+}
+
 static void report(struct mp_analysis *analysis, const struct mp_link *link)
 {
 	struct mp_finding *finding = mp_find(&analysis->findings, link->process, &(struct mp_fault){"rail-failed", .severity = MP_NOTE});
+	// Every rank that used the rail sees the one failure.
+	finding->count = 1;
 	mp_ranks_add(&finding->ranks, mp_rank(link->peer));
-	mp_describe_link(finding, link);
-	if (finding->count > 1)
+	if (finding->details.count < LINKS_SHOWN)
+		mp_describe_link(finding, link);
+	else if (finding->details.count == LINKS_SHOWN)
+		mp_finding_detail(finding, "More connections failed; the trace has a rail_failed event for each.");
+	if (finding->details.count > 1)
 		return;
 	MP_SCOPED char *name = mp_process_text(link->process), *peer = mp_process_text(link->peer);
-	mp_finding_say(finding, "rail %s between %s and %s %s, and the job went on", mp_rail_name(link->process, link->rail), name, peer,
-	               link->loss == MP_LOSS_SILENT ? "fell silent" : "failed");
+	const char *sound = sound_rail_beside(link);
+	mp_finding_say(finding, "rail %s between %s and %s %s, and the job went on%s%s", mp_rail_name(link->process, link->rail), name, peer,
+	               link->loss == MP_LOSS_SILENT ? "fell silent" : "failed", sound ? " over " : "", sound ?: "");
 	mp_finding_advise(finding, "No data was lost, but the job may have run slower. Check that rail's interface, cable and switch.");
 }
 

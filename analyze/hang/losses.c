@@ -7,11 +7,15 @@
 // A process that recorded nothing this long after its connection broke may have been dead by then.
 enum { OUTLIVED_NS = MP_SECOND / 2 };
 
+// How well an operation shows what became of a transfer. One that fails records how many bytes it moved.
+enum evidence { NO_EVIDENCE, PENDING_OPERATION, FAILED_SEND, FAILED_RECEIVE };
+
 // A finding in the making, about the operations that needed one peer.
 struct casualty {
 	struct mp_entry entry;
 	struct mp_findings drafts;
 	struct mp_finding *draft;
+	enum evidence evidence; // of the operation that the draft describes
 };
 
 static struct casualty *casualty_of(struct mp_losses *losses, const struct mp_process *peer)
@@ -22,16 +26,36 @@ static struct casualty *casualty_of(struct mp_losses *losses, const struct mp_pr
 	return casualty;
 }
 
-static void add_operation(struct mp_finding *draft, const struct mp_operation *op)
+static enum evidence evidence_of(const struct mp_operation *op)
 {
-	const struct mp_mail *message = op->flags & MP_OP_INTERNAL ? NULL : op->message;
-	if (!draft->comparison.rows.count && message)
-		mp_describe_transfer(draft, message);
-	else if (!draft->comparison.rows.count && op->kind == MP_RECEIVE && !(op->flags & MP_OP_INTERNAL))
+	if (op->flags & MP_OP_INTERNAL || (!op->message && op->kind != MP_RECEIVE))
+		return NO_EVIDENCE;
+	if (!op->message || !op->is_over)
+		return PENDING_OPERATION;
+	return op->kind == MP_RECEIVE ? FAILED_RECEIVE : FAILED_SEND;
+}
+
+static void describe_anew(struct mp_finding *draft, const struct mp_operation *op)
+{
+	mp_grid_clear(&draft->comparison);
+	draft->comparison = (struct mp_grid){0};
+	while (draft->details.count)
+		free(draft->details.items[--draft->details.count]);
+	if (op->message)
+		mp_describe_transfer(draft, op->message);
+	else
 		mp_compare_operation(&draft->comparison, "receive", op);
-	mp_locate_operation(draft, op);
-	if (message)
-		mp_locate_transfer(draft, message);
+}
+
+static void add_operation(struct casualty *casualty, const struct mp_operation *op)
+{
+	if (evidence_of(op) > casualty->evidence) {
+		casualty->evidence = evidence_of(op);
+		describe_anew(casualty->draft, op);
+	}
+	mp_locate_operation(casualty->draft, op);
+	if (op->message && !(op->flags & MP_OP_INTERNAL))
+		mp_locate_transfer(casualty->draft, op->message);
 }
 
 static const struct mp_link *first_loss(const struct mp_process *process, const struct mp_process *peer)
@@ -49,7 +73,7 @@ static void note_failure(void *owner, const struct mp_step *step)
 		return;
 	const struct mp_link *loss = first_loss(op->process, mp_partner_of(op));
 	if (loss)
-		add_operation(casualty_of(owner, loss->peer)->draft, op);
+		add_operation(casualty_of(owner, loss->peer), op);
 }
 
 static bool is_member(const struct mp_communicator *comm, const struct mp_process *process)
@@ -66,16 +90,16 @@ static bool needs(const struct mp_operation *op, const struct mp_process *peer)
 	return mp_partner_of(op) ? mp_partner_of(op) == peer : is_member(op->comm, peer);
 }
 
-static void add_pending(struct mp_finding *draft, const struct mp_process *process, const struct mp_process *peer)
+static void add_pending(struct casualty *casualty, const struct mp_process *process, const struct mp_process *peer)
 {
 	MP_ITEMS_EACH (struct mp_operation, op, &process->ops, of_process)
 		if (needs(op, peer))
-			add_operation(draft, op);
+			add_operation(casualty, op);
 	MP_EACH (wait, process->waits) {
 		const struct mp_selector *probe = &wait->probe;
 		bool probes = wait->is_probe && (probe->peer ? probe->peer == peer : is_member(mp_communicator_of(process, probe->context), peer));
 		if (probes || (process->job == peer->job && (wait->mode == MP_WAIT_FINISH || wait->mode == MP_WAIT_HOST)))
-			mp_locate_wait(draft, process, wait);
+			mp_locate_wait(casualty->draft, process, wait);
 	}
 }
 
@@ -83,7 +107,7 @@ static void note_loss(void *owner, const struct mp_step *step)
 {
 	const struct mp_link *loss = step->peer ? first_loss(step->process, NULL) : NULL;
 	if (loss && loss->peer == step->peer)
-		add_pending(casualty_of(owner, step->peer)->draft, step->process, step->peer);
+		add_pending(casualty_of(owner, step->peer), step->process, step->peer);
 }
 
 void mp_losses_watch(struct mp_losses *losses, struct mp_model *model)
@@ -117,11 +141,11 @@ static void adopt(struct mp_finding *finding, struct mp_finding *draft)
 // Null if nothing was pending with it.
 static struct mp_finding *pending_with(struct mp_losses *losses, const struct mp_process *peer)
 {
-	struct mp_finding *draft = casualty_of(losses, peer)->draft;
+	struct casualty *casualty = casualty_of(losses, peer);
 	MP_EACH (process, peer->model->processes)
 		if (*process != peer && !first_loss(*process, peer) && (*process)->pending_is_known)
-			add_pending(draft, *process, peer);
-	return draft->ranks.count > 1 ? draft : NULL;
+			add_pending(casualty, *process, peer);
+	return casualty->draft->ranks.count > 1 ? casualty->draft : NULL;
 }
 
 static const struct mp_link *first_witness(const struct mp_process *peer)
@@ -164,6 +188,8 @@ static void advise_on_death(struct mp_finding *finding, const struct mp_process 
 		mp_finding_advise(finding, "Have rank %u finish its communication and call MPI_Finalize, or call MPI_Abort to give up.", rank);
 	else if (has_crashed(process))
 		mp_finding_advise(finding, "Find the crash in rank %u, after its last call: use a core file, gdb or -fsanitize=address.", rank);
+	else if (!process->pid)
+		mp_finding_advise(finding, "Rank %u's own trace is missing. It, or the logs of its host, may say what ended it.", rank);
 	else
 		mp_finding_advise(finding, "Find out what ended process %u on %s: the out-of-memory killer (see dmesg), a limit of the "
 		                           "batch system, or a crash.", process->pid, *process->host ? process->host : "its host");
@@ -227,13 +253,12 @@ static void report_connection(struct mp_losses *losses, struct mp_scene *scene, 
 	struct mp_finding *finding;
 	struct mp_fault fault = {is_silent ? "transfer-stalled" : "peer-lost", causes[link->loss], .severity = MP_ERROR};
 	bool is_new = mp_find_hang(scene, link->process, &fault, &finding);
-	// The receiving side knows how much arrived.
-	struct mp_finding *here = casualty_of(losses, link->peer)->draft, *there = casualty_of(losses, link->process)->draft;
+	struct casualty *here = casualty_of(losses, link->peer), *there = casualty_of(losses, link->process);
 	if (!first_loss(link->peer, link->process))
 		add_pending(there, link->peer, link->process);
-	adopt(finding, there->comparison.rows.count > here->comparison.rows.count ? there : here);
-	mp_finding_add_locations(finding, here);
-	mp_finding_add_locations(finding, there);
+	adopt(finding, (there->evidence > here->evidence ? there : here)->draft);
+	mp_finding_add_locations(finding, here->draft);
+	mp_finding_add_locations(finding, there->draft);
 	mp_party_of(scene, link->process)->blame = mp_party_of(scene, link->peer)->blame = mp_scene_blame(scene, finding);
 	if (!is_new)
 		return;
@@ -242,7 +267,8 @@ static void report_connection(struct mp_losses *losses, struct mp_scene *scene, 
 	               name, peer, mp_rail_name(link->process, link->rail));
 	mp_describe_link(finding, link);
 	const struct mp_link *back = first_loss(link->peer, link->process);
-	if (back)
+	// A rank that fails over the loss is then found dead by the other, which tells nothing new.
+	if (back && back->loss != MP_LOSS_DIED)
 		mp_describe_link(finding, back);
 	mp_finding_advise(finding, "The program's calls are not at fault. Check the network and any firewall between the two "
 	                           "hosts, and that --rails names an interface that joins them.");

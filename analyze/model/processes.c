@@ -199,6 +199,17 @@ static void name_rail(struct mp_process *process, const struct mp_rail_opened_ev
 	mp_replace_text(&process->rails.items[event->rail], event->name);
 }
 
+static void place_ranks(const struct mp_process *teller, const struct mp_ranks_placed_event *event)
+{
+	uint64_t rank = event->first;
+	for (uint32_t i = 0; i < event->count && rank < teller->job->size; i++, rank += event->stride ?: 1) {
+		struct mp_process *process =
+		        mp_model_process(teller->model, (struct mp_identity){teller->identity.job, (uint32_t)rank});
+		if (process && !*process->host)
+			mp_replace_text(&process->host, event->host);
+	}
+}
+
 static void count_forwarded(struct mp_process *process, const char *call, uint64_t count)
 {
 	MP_EACH (forwarded, process->forwarded)
@@ -248,6 +259,9 @@ void mp_apply_to_process(struct mp_step *step)
 		break;
 	case MP_EVENT_rail_opened:
 		name_rail(process, &event->rail_opened);
+		break;
+	case MP_EVENT_ranks_placed:
+		place_ranks(process, &event->ranks_placed);
 		break;
 	case MP_EVENT_link_state:
 		if (step->peer)

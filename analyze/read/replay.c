@@ -5,6 +5,7 @@
 #include "analyze/base/heap.h"
 #include "analyze/base/progress.h"
 #include "analyze/read/cursor.h"
+#include "analyze/read/joining.h"
 #include "analyze/read/recording.h"
 
 // A preempted sender can seem this late on any clock.
@@ -15,6 +16,7 @@ struct host {
 	struct mp_entry entry;
 	struct mp_turn turn;
 	uint64_t offset; // added to its clock
+	struct mp_joining joining;
 	struct mp_heap tracks;
 	struct track *waiter; // while the host waits: whose next event has its cause elsewhere
 	struct mp_chain among_waiting;
@@ -154,12 +156,30 @@ static void start_track(struct mp_replay *replay, struct track *track)
 	MP_EACH (chunk, track->cursor.chunks)
 		name = chunk->host ?: name;
 	track->host = mp_table_obtain(&replay->hosts, name, 0, sizeof *track->host);
+	MP_EACH (chunk, track->cursor.chunks) {
+		struct mp_joining joining = mp_read_joining(replay->spool, chunk), *known = &track->host->joining;
+		if (joining.job && (!known->job || joining.joined < known->joined))
+			*known = joining;
+	}
 	// Ties are broken so that the order does not depend on how the streams were read.
 	track->host->turn.tiebreak = name;
 	track->turn.tiebreak = track->entry.key[1] << 32 | track->entry.key[0];
 	mp_chain_init(&track->waiting_hosts);
 	track->next = mp_cursor_start(&track->cursor, replay->spool);
 	schedule_track(replay, track);
+}
+
+// Messages alone correct a clock only once one has come from a host that is ahead, which may be never.
+static void align_clocks(struct mp_replay *replay)
+{
+	struct mp_joining latest = {0};
+	MP_TABLE_EACH (struct host, host, &replay->hosts)
+		if (host->joining.job && host->joining.ready > latest.ready)
+			latest = host->joining;
+	MP_TABLE_EACH (struct host, host, &replay->hosts) {
+		host->offset = mp_clock_lag(&host->joining, &latest);
+		schedule_host(replay, host);
+	}
 }
 
 struct mp_replay *mp_replay_open(const struct mp_recording *recording, struct mp_model *model, const char *task)
@@ -174,6 +194,7 @@ struct mp_replay *mp_replay_open(const struct mp_recording *recording, struct mp
 	}
 	MP_TABLE_EACH (struct track, track, &replay->tracks)
 		start_track(replay, track);
+	align_clocks(replay);
 	return replay;
 }
 

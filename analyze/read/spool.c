@@ -5,10 +5,11 @@
 #include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include "analyze/base/files.h"
 #include "analyze/base/text.h"
+#include "analyze/model/model.h"
+#include "trace/host.h"
 
 // Replay holds a chunk for each rank.
 enum { CHUNK_BYTES = 4000, LONGEST_NUMBER = 10 };
@@ -113,10 +114,10 @@ void mp_spool_add(struct mp_spool_writer *writer, const struct mp_event *event)
 		chunk->header.first_seq = event->seq;
 		chunk->last_seq = chunk->last_time = 0;
 	}
-	if (event->kind == MP_EVENT_process_started) {
-		const char *host = event->payload->process_started.host ?: "";
-		chunk->header.host = XXH3_64bits(host, strlen(host));
-	}
+	if (event->kind == MP_EVENT_process_started)
+		chunk->header.host = mp_host_number(event->payload->process_started.host ?: "");
+	else if (event->identity.job == MP_RECORDER_JOB)
+		chunk->header.host = event->identity.rank;
 	put_number(chunk, event->kind);
 	put_number(chunk, event->seq - chunk->last_seq);
 	put_number(chunk, event->time - chunk->last_time);

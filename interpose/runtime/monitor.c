@@ -75,8 +75,10 @@ static void report(struct mp_runtime *runtime, uint64_t now)
 	mp_threads_forget_ended(runtime);
 	watch_for_stall(runtime, now);
 	const struct mp_counters *counters = mp_engine_counters(runtime->engine);
+	// A frame that a silent link holds back is in flight too, or an outage would pass for a deadlock.
+	uint64_t frames_sent = counters->frames_sent + mp_engine_has_backlog(runtime->engine);
 	struct mp_status status = {private->activity, private->is_stall_stated ? now - private->quiet_since : 0,
-	                           counters->frames_sent, counters->frames_received};
+	                           frames_sent, counters->frames_received};
 	enum mp_order order = mp_tracer_report(runtime->tracer, &status);
 	if (order == MP_ORDER_STATE)
 		mp_emit_state(runtime, MP_STATE_REQUESTED);

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "engine/clock.h"
+#include "interpose/runtime/hosts.h"
 #include "interpose/runtime/network.h"
 #include "interpose/runtime/wait.h"
 
@@ -74,6 +75,7 @@ struct mp_runtime_private {
 	bool has_network;
 	struct mp_local_address *locals; // for each rank
 	uint8_t *network_addresses;
+	struct mp_placements placements;
 	size_t network_address_size;
 
 	// threads.c

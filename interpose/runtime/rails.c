@@ -1,6 +1,7 @@
 // Joining a job: agreeing on its identity and key, opening the rails that it needs, and swapping addresses.
 #include <errno.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 #include "engine/memory.h"
 #include "engine/rails/chaos/chaos.h"
@@ -109,6 +110,17 @@ static bool needs_network(const struct mp_runtime_private *private)
 	return false;
 }
 
+static void name_other_hosts(struct mp_runtime *runtime)
+{
+	struct mp_runtime_private *private = runtime->private;
+	struct mp_host_name own = {0};
+	gethostname(own.text, sizeof own.text - 1);
+	struct mp_host_name *hosts = gather(&private->setup, &own, sizeof own);
+	private->placements = mp_choose_placements(hosts, private->setup.size, private->setup.rank);
+	free(hosts);
+	mp_emit_placements(&private->placements, runtime->sink);
+}
+
 static void open_network(struct mp_runtime *runtime)
 {
 	struct mp_runtime_private *private = runtime->private;
@@ -130,6 +142,7 @@ static void open_network(struct mp_runtime *runtime)
 	private->network_addresses = gather(&private->setup, (char *)&own + offsetof(struct mp_address, network_size),
 	                                    private->network_address_size);
 	private->has_network = true;
+	name_other_hosts(runtime);
 }
 
 static void emit_local_rails(struct mp_runtime *runtime)
@@ -165,4 +178,5 @@ void mp_rails_restate(struct mp_runtime *runtime)
 	emit_local_rails(runtime);
 	if (runtime->private->has_network)
 		mp_network_restate(&runtime->private->rails, &runtime->private->network);
+	mp_emit_placements(&runtime->private->placements, runtime->sink);
 }

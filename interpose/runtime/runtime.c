@@ -108,6 +108,7 @@ void mp_runtime_close(struct mp_runtime *runtime, uint32_t site)
 	mp_threads_destroy(runtime);
 	free(private->locals);
 	free(private->network_addresses);
+	free(private->placements.runs);
 	free(private->host_threads.items);
 	free(private->observed);
 	free(private);

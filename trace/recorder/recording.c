@@ -1,10 +1,12 @@
 #include "trace/recorder/recording.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "trace/host.h"
 #include "trace/recorder/disk.h"
 #include "trace/recorder/folder.h"
 #include "trace/recorder/wait_files.h"
@@ -25,6 +27,9 @@ static char *start(struct mp_recording *recording, const char *trace, uint32_t j
 	int error = mp_wait_files_error();
 	if (error)
 		return mp_print("LTTng needs 8 KiB in /dev/shm: %s", strerror(error));
+	char host[HOST_NAME_MAX + 1] = "";
+	gethostname(host, sizeof host);
+	recording->header.identity.rank = mp_host_number(host);
 	recording->provider = provider;
 	return provider ? NULL : mp_print("%s", cause);
 }
