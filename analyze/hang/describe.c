@@ -182,11 +182,15 @@ void mp_describe_transfer(struct mp_finding *finding, const struct mp_mail *mess
 	if (receive) {
 		mp_compare_operation(&finding->comparison, "receive", receive);
 		bool is_counted = receive->moved || receive->is_over || receive->process->state.is_current;
-		MP_SCOPED char *count = is_counted ? mp_format("and %" PRIu64, receive->moved) : mp_copy_text("which did not record how many");
-		mp_finding_detail(finding, "The header of the message from rank %u matched at rank %u, %s of its %" PRIu64 " bytes arrived.",
+		MP_SCOPED char *count = is_counted ? mp_format("and %" PRIu64, receive->moved)
+		                                   : mp_copy_text("which did not record how many");
+		mp_finding_detail(finding,
+		                  "The header of the message from rank %u matched at rank %u, %s of its %" PRIu64
+		                  " bytes arrived.",
 		                  from, to, count, message->size);
 	} else if (!message->channel->to->events) {
-		mp_finding_detail(finding, "Without the trace of rank %u, how much of these %s arrived is unknown.", to, size);
+		mp_finding_detail(finding, "Without the trace of rank %u, how much of these %s arrived is unknown.", to,
+		                  size);
 	} else if (message->state == MP_MAIL_IN_FLIGHT) {
 		mp_finding_detail(finding, "Rank %u did not record the arrival of this message of %s.", to, size);
 	} else if (message->state != MP_MAIL_GONE) {
@@ -195,7 +199,8 @@ void mp_describe_transfer(struct mp_finding *finding, const struct mp_mail *mess
 		                  size, to, message->probe_site ? " probed it but" : "");
 	}
 	if (send && send->moved && (!send->is_over || send->outcome != MP_OK))
-		mp_finding_detail(finding, "Rank %u had handed %" PRIu64 " bytes of it to the rail.", from, send->moved);
+		mp_finding_detail(finding, "Rank %u had handed %" PRIu64 " bytes of it to the rail.", from,
+		                  send->moved);
 }
 
 void mp_locate_transfer(struct mp_finding *finding, const struct mp_mail *message)

@@ -245,6 +245,22 @@ static bool is_broken_connection(const struct mp_link *link)
 	return link->loss != MP_LOSS_RESET || first_loss(peer, link->process) || peer->last_time > link->failed_time + OUTLIVED_NS;
 }
 
+// Each side's draft locates the send: the sender's as a blocked call, and the receiver's only as sent.
+static void drop_repeated_sends(struct mp_finding *finding)
+{
+	size_t kept = 0;
+	MP_EACH (location, finding->locations) {
+		bool is_repeated = false;
+		MP_EACH (other, finding->locations)
+			is_repeated |= other->site == location->site && other->caption && !location->caption && !strcmp(location->role, "sent");
+		if (is_repeated)
+			free(location->ranks.ranges.items);
+		else
+			finding->locations.items[kept++] = *location;
+	}
+	finding->locations.count = kept;
+}
+
 static void report_connection(struct mp_losses *losses, struct mp_scene *scene, const struct mp_link *link)
 {
 	static const char *const causes[] = {[MP_LOSS_RESET] = "reset", [MP_LOSS_SILENT] = NULL,
@@ -259,6 +275,7 @@ static void report_connection(struct mp_losses *losses, struct mp_scene *scene, 
 	adopt(finding, (there->evidence > here->evidence ? there : here)->draft);
 	mp_finding_add_locations(finding, here->draft);
 	mp_finding_add_locations(finding, there->draft);
+	drop_repeated_sends(finding);
 	mp_party_of(scene, link->process)->blame = mp_party_of(scene, link->peer)->blame = mp_scene_blame(scene, finding);
 	if (!is_new)
 		return;

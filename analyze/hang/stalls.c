@@ -22,7 +22,9 @@ static void describe_failures(struct mp_finding *finding, const struct mp_proces
 
 static void describe_stall(struct mp_finding *finding, const struct mp_channel *channel, const struct mp_mail *message)
 {
-	MP_SCOPED char *from = mp_process_text(channel->from), *to = mp_process_text(channel->to);
+	// What is stuck may be the grant, which goes against the data.
+	const struct mp_channel *flow = message ? message->channel : channel;
+	MP_SCOPED char *from = mp_process_text(flow->from), *to = mp_process_text(flow->to);
 	const char *rail = mp_rail_name(channel->from, channel->sending_rail);
 	mp_finding_say(finding, "data from %s to %s stopped moving on rail %s", from, to, rail);
 	if (message)

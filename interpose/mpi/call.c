@@ -154,6 +154,8 @@ static void trace_failure(struct mp_call *call, const struct mp_failure *failure
 		        .outcome = failure->outcome, .returned = returns);
 	if (returns)
 		return;
+	if (failure->outcome == MP_PEER_LOST)
+		mp_runtime_await_kill(runtime);
 	// The host's own message will name only MPI_Comm_call_errhandler.
 	fprintf(stderr, "matchpoint: rank %u: %s failed with %s: %s\n", mp_mpi.rank, call->caller.call,
 	        class_name(failure->error_class), failure->detail);

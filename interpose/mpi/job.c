@@ -123,6 +123,12 @@ void mp_job_close(struct mp_call *call)
 	        .receive.is_over = true,
 	        .site = mp_call_site(call)};
 	mp_wait(&mp_mpi.runtime, &farewell.wait);
+	// MPICH 4.0 hangs in its Finalize if one rank answers another's UCX disconnect before sending its own.
+	// So no rank goes on into the host while another may still poll it.
+	if (mp_runtime_release_host(&mp_mpi.runtime)) {
+		farewell.distance = 1;
+		mp_wait(&mp_mpi.runtime, &farewell.wait);
+	}
 	mp_wins_close();
 	mp_leave(&mp_mpi.runtime);
 

@@ -82,6 +82,7 @@ static void report(struct mp_runtime *runtime, uint64_t now)
 	enum mp_order order = mp_tracer_report(runtime->tracer, &status);
 	if (order == MP_ORDER_STATE)
 		mp_emit_state(runtime, MP_STATE_REQUESTED);
+	private->is_stopped |= order == MP_ORDER_STOP;
 	if (order == MP_ORDER_STOP)
 		mp_emit_ending(runtime, MP_END_STOPPED, 0, 0);
 }

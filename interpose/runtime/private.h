@@ -65,7 +65,7 @@ struct mp_runtime_private {
 	struct mp_runtime_setup setup;
 	pid_t pid;
 	enum mp_background background;
-	bool has_ended;
+	bool has_ended, is_stopped;
 	uint64_t
 	        host_returns; // forwarded calls and waits for host requests that ended: movement that the engine misses
 

@@ -6,7 +6,7 @@
 #include "engine/memory.h"
 #include "interpose/runtime/private.h"
 
-enum { EXIT_MISUSE = 125 };
+enum { EXIT_MISUSE = 125, KILL_WAIT_SECONDS = 10 };
 
 // A peer that has stopped reading must not keep us from ending.
 #define FLUSH_PATIENCE (10 * MP_SECOND)
@@ -121,6 +121,23 @@ void mp_runtime_close(struct mp_runtime *runtime, uint32_t site)
 void mp_runtime_abort(struct mp_runtime *runtime, uint32_t site, int status)
 {
 	mp_emit_ending(runtime, MP_END_ABORTED, site, status);
+}
+
+void mp_runtime_await_kill(struct mp_runtime *runtime)
+{
+	if (!runtime->private->is_stopped)
+		return;
+	mp_leave(runtime);
+	for (unsigned seconds = KILL_WAIT_SECONDS; seconds;)
+		seconds = sleep(seconds);
+	mp_enter(runtime);
+}
+
+bool mp_runtime_release_host(struct mp_runtime *runtime)
+{
+	if (runtime->private->has_network)
+		runtime->private->setup.hooks.poll_host = NULL;
+	return runtime->private->has_network;
 }
 
 void mp_runtime_set_background(struct mp_runtime *runtime, enum mp_background background)

@@ -57,6 +57,11 @@ void mp_runtime_open(struct mp_runtime *runtime, const struct mp_runtime_setup *
 void mp_runtime_close(struct mp_runtime *runtime, uint32_t site);
 // Records a last state and the ending of a process that is about to die. Call with the lock.
 void mp_runtime_abort(struct mp_runtime *runtime, uint32_t site, int status);
+// Once `matchpoint run` has stopped the job, its processes are killed one by one. This lets a process wait for its turn
+// rather than fail over a peer's, with a status that the launcher would take for the job's. Call with the lock.
+void mp_runtime_await_kill(struct mp_runtime *runtime);
+// Stops polling the host library for good, in a job that uses the network. Returns whether it did. Call with the lock.
+bool mp_runtime_release_host(struct mp_runtime *runtime);
 // Call with the lock.
 void mp_runtime_set_background(struct mp_runtime *runtime, enum mp_background background);
 

@@ -17,7 +17,7 @@ static void send_round(int round)
 
 static int receive_round(int round, const char *command)
 {
-	MPI_Probe(0, round, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+	MPI_Probe(0, round, MPI_COMM_WORLD, MPI_STATUS_IGNORE); // PROBE
 	if (round == TROUBLED_ROUND && system(command) != 0)
 		MPI_Abort(MPI_COMM_WORLD, 2);
 	MPI_Recv(bytes, SIZE, MPI_BYTE, 0, round, MPI_COMM_WORLD, MPI_STATUS_IGNORE); // RECEIVE
