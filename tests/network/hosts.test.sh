@@ -67,8 +67,8 @@ count_reordering_rails() {
 }
 
 test_a_job_uses_shared_memory_within_a_host_and_libfabric_between_hosts() {
-	run_case "$CASES/mpi-correct/waitall-over-every-kind-of-request.c" openmpi
-	babeltrace2 trace >events
+	expect_status 0 matchpoint run -o trace -- mpirun.mpich -n 4 "$(build_program mpich "$TRANSFERS")"
+	babeltrace2 trace | grep link_state >events
 	expect_text events 'ash matchpoint:link_state.* rank = 0,.* peer = 2, rail = 1,'
 	expect_text events 'birch matchpoint:link_state.* rank = 1,.* peer = 0, rail = 2,'
 }
