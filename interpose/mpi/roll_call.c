@@ -39,8 +39,17 @@ static void complain(const char *call, double seconds)
 	        seconds, call);
 }
 
+static bool pass_on(int from, int to, int tag, double deadline)
+{
+	MPI_Request receive, send;
+	MP_HOST(Irecv)(NULL, 0, MPI_BYTE, from, tag, MPI_COMM_WORLD, &receive);
+	MP_HOST(Isend)(NULL, 0, MPI_BYTE, to, tag, MPI_COMM_WORLD, &send);
+	return mp_await_host(&receive, deadline) && mp_await_host(&send, deadline);
+}
+
 // A dissemination barrier of empty messages, with a tag that programs hardly use. A collective would be matched with
-// the program's own first one, or with that in its MPI_Comm_dup, and fail or hang there.
+// the program's own first one, or with that in its MPI_Comm_dup, and fail or hang there. It goes both ways: over
+// UCX's TCP, MPICH 4.0 hangs in MPI_Finalize if one rank has sent to another and never heard from it.
 void mp_roll_call(void)
 {
 	double seconds = seconds_allowed(), deadline = seconds ? PMPI_Wtime() + seconds : 0;
@@ -50,10 +59,7 @@ void mp_roll_call(void)
 	PMPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &tag, &has_tag);
 	for (int64_t distance = 1; distance < size; distance *= 2) {
 		int behind = (int)((rank - distance + size) % size), ahead = (int)((rank + distance) % size);
-		MPI_Request receive, send;
-		MP_HOST(Irecv)(NULL, 0, MPI_BYTE, behind, *tag, MPI_COMM_WORLD, &receive);
-		MP_HOST(Isend)(NULL, 0, MPI_BYTE, ahead, *tag, MPI_COMM_WORLD, &send);
-		if (!mp_await_host(&receive, deadline) || !mp_await_host(&send, deadline)) {
+		if (!pass_on(behind, ahead, *tag, deadline) || !pass_on(ahead, behind, *tag, deadline)) {
 			complain("MPI_Init", seconds);
 			MP_HOST(Abort)(MPI_COMM_WORLD, EXIT_MISUSE);
 		}

@@ -252,7 +252,7 @@ int PMPI_Status_set_elements_x(MPI_Status *, MPI_Datatype, MPI_Count);
 int PMPI_Test(MPI_Request *, int *, MPI_Status *);
 
 int PMPI_Allreduce(const void *, void *, int, MPI_Datatype, MPI_Op, MPI_Comm);
-int PMPI_Iallgather(const void *, int, MPI_Datatype, void *, int, MPI_Datatype, MPI_Comm, MPI_Request *);
+int PMPI_Iallreduce(const void *, void *, int, MPI_Datatype, MPI_Op, MPI_Comm, MPI_Request *);
 int PMPI_Op_free(MPI_Op *);
 int PMPI_Reduce(const void *, void *, int, MPI_Datatype, MPI_Op, int, MPI_Comm);
 int PMPI_Reduce_local(const void *, void *, int, MPI_Datatype, MPI_Op);
