@@ -149,18 +149,49 @@ static int test_in_host(struct batch *batch, int *flag)
 	return result;
 }
 
+// For MPI_Waitall. MPICH 4.0's MPI_Testall completes a file's request again each time it is repeated, and crashes.
+static bool tests_host_singly(const struct mp_completion *arguments)
+{
+	return arguments->quantity == MP_ALL && arguments->patience == MP_BLOCK;
+}
+
+// Blanks the entries of `host_handles` that are over.
+static int test_singly_in_host(struct batch *batch, int *flag)
+{
+	const struct mp_completion *arguments = batch->arguments;
+	int result = batch->host_result;
+	*flag = true;
+	for (int i = 0; i < arguments->count; i++) {
+		if (batch->host_handles[i] == MPI_REQUEST_NULL)
+			continue;
+		MPI_Status *status = status_at(arguments, i);
+		int is_over = false, error = MP_HOST(Test)(&arguments->handles[i], &is_over, status);
+		if (!is_over && error == MPI_SUCCESS) {
+			*flag = false;
+			continue;
+		}
+		batch->host_handles[i] = MPI_REQUEST_NULL;
+		if (status != MPI_STATUS_IGNORE)
+			status->MPI_ERROR = error;
+		if (error != MPI_SUCCESS)
+			result = MPI_ERR_IN_STATUS;
+	}
+	return result;
+}
+
 // Without the lock, since a generalized request calls the program back.
 static void ask_host(struct batch *batch)
 {
 	if (batch->host_has_answered)
 		return;
 	int flag = 0;
+	bool is_single = tests_host_singly(batch->arguments);
 	mp_leave(&mp_mpi.runtime);
 	mp_host_enter();
-	batch->host_result = mp_host_leave(test_in_host(batch, &flag));
+	batch->host_result = mp_host_leave((is_single ? test_singly_in_host : test_in_host)(batch, &flag));
 	mp_enter(&mp_mpi.runtime);
-	batch->host_has_answered = flag || batch->host_result != MPI_SUCCESS;
-	if (!batch->host_has_answered || batch->arguments->patience == MP_PEEK)
+	batch->host_has_answered = flag || (batch->host_result != MPI_SUCCESS && !is_single);
+	if (!batch->host_has_answered || is_single || batch->arguments->patience == MP_PEEK)
 		return;
 	for (int i = 0; i < batch->arguments->count; i++)
 		if (!batch->ours[i])
@@ -288,8 +319,11 @@ static bool survey(struct batch *batch)
 		return mp_refuse(batch->call, MPI_ERR_UNSUPPORTED_OPERATION,
 		                 "the MPI library has no %s for its own requests", batch->call->caller.call);
 	batch->host_handles = mp_allocate_zeroed(arguments->count, sizeof *batch->host_handles);
-	for (int i = 0; i < arguments->count; i++)
+	for (int i = 0; i < arguments->count; i++) {
 		batch->host_handles[i] = batch->ours[i] ? MPI_REQUEST_NULL : arguments->handles[i];
+		if (arguments->handles[i] == MPI_REQUEST_NULL && tests_host_singly(arguments))
+			describe_nothing(status_at(arguments, i));
+	}
 	return true;
 }
 

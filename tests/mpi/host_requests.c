@@ -111,6 +111,24 @@ static void many_requests_survive_conversion(void)
 		CHECK(values[i] == peer && requests[i] == MPI_REQUEST_NULL);
 }
 
+// One of the host's requests is over long before the other.
+static void file_requests_end_at_different_times(void)
+{
+	static int large[16 * LARGE];
+	MPI_Request requests[3] = {MPI_REQUEST_NULL};
+	MPI_Status statuses[3];
+	MPI_File file;
+	int count;
+	MPI_File_open(MPI_COMM_SELF, rank ? "one" : "zero", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
+	MPI_File_iwrite_at(file, 0, &rank, 1, MPI_INT, &requests[1]);
+	MPI_File_iwrite_at(file, sizeof rank, large, 16 * LARGE, MPI_INT, &requests[2]);
+	MPI_Waitall(3, requests, statuses);
+	MPI_Get_count(&statuses[2], MPI_INT, &count);
+	CHECK(count == 16 * LARGE && requests[1] == MPI_REQUEST_NULL && requests[2] == MPI_REQUEST_NULL);
+	CHECK(status_is(&statuses[0], MPI_ANY_SOURCE, MPI_ANY_TAG, 0));
+	MPI_File_close(&file);
+}
+
 static void files(void)
 {
 	MPI_File file;
@@ -136,6 +154,7 @@ int main(void)
 	STEP(some_takes_both_sides);
 	STEP(failed_test_of_all_changes_nothing);
 	STEP(many_requests_survive_conversion);
+	STEP(file_requests_end_at_different_times);
 	STEP(files);
 	return MPI_Finalize();
 }
