@@ -25,7 +25,8 @@ static const struct {
 };
 
 static const char *const launch_variables[] = {
-        "PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports", "FLUX_JOB_ID", "SLURM_JOB_ID", "SLURM_STEP_ID",
+        "PMIX_NAMESPACE",      "OMPI_MCA_orte_precondition_transports", "FLUX_JOB_ID", "SLURM_JOB_ID", "SLURM_STEP_ID",
+        "SLURM_RESTART_COUNT",
 };
 
 static bool is_launcher(const char *program)
