@@ -14,6 +14,7 @@ struct end {
 	struct frame **frames, *reserved;
 	size_t count;
 	bool is_open, is_lost;
+	struct end *next;
 };
 
 struct rank {
@@ -22,7 +23,7 @@ struct rank {
 	struct world *world;
 	struct mp_engine *engine;
 	uint32_t number;
-	struct end *ends;
+	struct end *ends; // made when first needed, so that a world may have thousands of ranks
 	bool is_gone;
 	enum mp_loss loss;
 };
@@ -38,10 +39,22 @@ static struct rank *rank_of(struct mp_rail *rail)
 	return MP_CONTAINER(rail, struct rank, rail);
 }
 
+static struct end *end_toward(struct rank *rank, uint32_t peer)
+{
+	struct end **place = &rank->ends;
+	while (*place && (*place)->link.identity.rank != peer)
+		place = &(*place)->next;
+	if (!*place) {
+		*place = mp_allocate(sizeof **place);
+		**place = (struct end){.link = {.rail = &rank->rail, .identity = {WORLD_JOB, peer}}};
+	}
+	return *place;
+}
+
 static struct end *far_end(struct mp_link *link)
 {
 	struct rank *near = rank_of(link->rail);
-	return &near->world->ranks[link->identity.rank].ends[near->number];
+	return end_toward(&near->world->ranks[link->identity.rank], near->number);
 }
 
 static void describe(struct mp_rail *rail, struct mp_address *own)
@@ -56,7 +69,7 @@ static bool reaches(struct mp_rail *rail, const struct mp_address *peer)
 
 static struct mp_link *connect_to(struct mp_rail *rail, const struct mp_address *peer)
 {
-	struct end *end = &rank_of(rail)->ends[peer->identity.rank];
+	struct end *end = end_toward(rank_of(rail), peer->identity.rank);
 	end->is_open = true;
 	return &end->link;
 }
@@ -95,19 +108,18 @@ static void deliver_one(struct rank *rank, struct end *end)
 	free(frame);
 }
 
-static bool has_news(const struct rank *rank, uint32_t peer)
+static bool has_news(const struct rank *rank, const struct end *end)
 {
-	const struct end *end = &rank->ends[peer];
-	return end->count || (end->is_open && !end->is_lost && rank->world->ranks[peer].is_gone);
+	return end->count || (end->is_open && !end->is_lost && rank->world->ranks[end->link.identity.rank].is_gone);
 }
 
 static bool poll_ends(struct mp_rail *rail)
 {
 	struct rank *rank = rank_of(rail);
 	bool moved = false;
-	for (uint32_t peer = 0; peer < rank->world->config.ranks; peer++) {
-		struct end *end = &rank->ends[peer];
-		for (; has_news(rank, peer) && mp_random_below(&rank->world->random, 3); moved = true) {
+	for (struct end *end = rank->ends; end; end = end->next) {
+		uint32_t peer = end->link.identity.rank;
+		for (; has_news(rank, end) && mp_random_below(&rank->world->random, 3); moved = true) {
 			if (end->count) {
 				deliver_one(rank, end);
 			} else {
@@ -145,12 +157,12 @@ static bool put(struct mp_link *link, const struct mp_exposure *exposure, size_t
 static void destroy(struct mp_rail *rail)
 {
 	struct rank *rank = rank_of(rail);
-	for (uint32_t peer = 0; peer < rank->world->config.ranks; peer++) {
-		for (size_t i = 0; i < rank->ends[peer].count; i++)
-			free(rank->ends[peer].frames[i]);
-		free(rank->ends[peer].frames);
+	for (struct end *end; (end = rank->ends); free(end)) {
+		rank->ends = end->next;
+		for (size_t i = 0; i < end->count; i++)
+			free(end->frames[i]);
+		free(end->frames);
 	}
-	free(rank->ends);
 }
 
 static const struct mp_rail_ops OPS = {.describe = describe,
@@ -185,10 +197,7 @@ struct world *world_create(const struct world_config *config)
 		*rank = (struct rank){.rail = {.ops = &OPS, .frame_limit = 1024, .eager_limit = 2048, .put_size = 500},
 		                      .sink = {emit},
 		                      .world = world,
-		                      .number = number,
-		                      .ends = mp_allocate_zeroed(config->ranks, sizeof *rank->ends)};
-		for (uint32_t peer = 0; peer < config->ranks; peer++)
-			rank->ends[peer].link = (struct mp_link){.rail = &rank->rail, .identity = {WORLD_JOB, peer}};
+		                      .number = number};
 		struct mp_engine_config engine = config->engine;
 		engine.identity = (struct mp_identity){WORLD_JOB, number};
 		engine.job_size = config->ranks;
@@ -222,8 +231,8 @@ void world_step(struct world *world, uint32_t rank)
 static bool is_busy(struct rank *rank)
 {
 	bool found = !rank->is_gone && (mp_progress(rank->engine) || !mp_engine_is_flushed(rank->engine));
-	for (uint32_t peer = 0; !rank->is_gone && peer < rank->world->config.ranks; peer++)
-		found |= has_news(rank, peer);
+	for (const struct end *end = rank->ends; !rank->is_gone && end; end = end->next)
+		found |= has_news(rank, end);
 	return found;
 }
 

@@ -1,0 +1,189 @@
+// What the analyzer makes of a simulated job when events are lost, traces are cut off, and clocks disagree.
+#include "engine/random.h"
+#include "tests/analyze/script.h"
+#include "tests/support/check.h"
+
+enum { SEEDS = 100, RANKS = 7, STEPS = 6, CULPRIT = 3 };
+
+static const struct mp_location *location_of(const struct mp_finding *finding, const char *role)
+{
+	MP_EACH (location, finding->locations)
+		if (!strcmp(location->role, role))
+			return location;
+	return NULL;
+}
+
+static void check_is_stale_tag(const struct mp_analysis *analysis)
+{
+	CHECK(analysis->findings.list.count == 1);
+	const struct mp_finding *finding = analysis->findings.list.items[0];
+	CHECK(!strcmp(finding->kind, "deadlock") && !strcmp(finding->cause, "tag-mismatch"));
+	CHECK(strstr(finding->message, "waits for tag 105, and a message with tag 104 is waiting"));
+	CHECK(!strcmp(location_of(finding, "posted")->site->call, "MPI_Irecv"));
+	CHECK(mp_ranks_has(&finding->ranks, CULPRIT) && finding->ranks.count <= 3);
+}
+
+static void check_blames_the_send(const struct mp_analysis *analysis)
+{
+	check_is_stale_tag(analysis);
+	const struct mp_location *sent = location_of(analysis->findings.list.items[0], "sent");
+	CHECK(sent && !strcmp(sent->site->call, "MPI_Isend"));
+	CHECK(sent->ranks.count == 1 && mp_ranks_first(&sent->ranks) == CULPRIT);
+}
+
+static void check_accuses_nobody(const struct mp_analysis *analysis)
+{
+	struct mp_verdict verdict = mp_analysis_verdict(analysis);
+	CHECK(!verdict.errors && !verdict.warnings);
+}
+
+static void check_accuses_only_the_culprit(const struct mp_analysis *analysis)
+{
+	struct mp_verdict verdict = mp_analysis_verdict(analysis);
+	if (verdict.errors || verdict.warnings)
+		check_is_stale_tag(analysis);
+}
+
+static void check_nothing_is_kept(const struct mp_analysis *analysis)
+{
+	CHECK(!analysis->findings.list.count && mp_analysis_verdict(analysis).complete);
+	MP_EACH (each, analysis->model->processes) {
+		const struct mp_process *process = *each;
+		CHECK(mp_chain_is_empty(&process->ops) && !process->parked_count && !process->incoming_count);
+	}
+}
+
+static void judge(uint32_t culprit, void (*spoil)(struct script *script, uint64_t *random), void (*check)(const struct mp_analysis *analysis))
+{
+	for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+		struct script script = script_of_halo(RANKS, STEPS, culprit, seed);
+		if (spoil)
+			spoil(&script, &(uint64_t){seed});
+		struct mp_analysis *analysis = script_analyse(&script);
+		check(analysis);
+		mp_analysis_destroy(analysis);
+		script_free(&script);
+	}
+}
+
+static void drop(struct script *script, uint32_t rank, uint64_t first, uint64_t end)
+{
+	MP_EACH (line, script->lines)
+		line->is_dropped |= line->event.identity.rank == rank && line->event.seq >= first && line->event.seq < end;
+}
+
+static void cut_tails(struct script *script, uint64_t *random)
+{
+	for (uint32_t rank = 0; rank < RANKS; rank++)
+		if (mp_random_below(random, 2))
+			drop(script, rank, mp_random_below(random, script->seqs.items[rank]), UINT64_MAX);
+}
+
+static void make_gaps(struct script *script, uint64_t *random)
+{
+	for (uint64_t gaps = 1 + mp_random_below(random, 8); gaps; gaps--) {
+		uint32_t rank = mp_random_below(random, RANKS);
+		uint64_t first = mp_random_below(random, script->seqs.items[rank]);
+		drop(script, rank, first, first + 1 + mp_random_below(random, 20));
+	}
+}
+
+static uint64_t first_seq_of(const struct script *script, uint32_t rank, enum mp_event_kind kind)
+{
+	const struct line *line = script->lines.items;
+	while (line->event.identity.rank != rank || line->event.kind != kind)
+		line++;
+	return line->event.seq;
+}
+
+static void overwrite_all_history(struct script *script, uint64_t *random)
+{
+	for (uint32_t rank = 0; rank < RANKS; rank++)
+		drop(script, rank, 0, first_seq_of(script, rank, MP_EVENT_state_begun) - mp_random_below(random, 4));
+}
+
+// The definitions go, and the last steps stay.
+static void overwrite_early_history(struct script *script, uint64_t *random)
+{
+	for (uint32_t rank = 0; rank < RANKS; rank++)
+		drop(script, rank, 0, first_seq_of(script, rank, MP_EVENT_wait_returned) + mp_random_below(random, 10));
+}
+
+static void skew_clocks(struct script *script, uint64_t *random)
+{
+	uint64_t skew = mp_random_below(random, 2) ? mp_random_below(random, 100000) : mp_random_below(random, 100ull * MP_SECOND);
+	uint32_t ahead = mp_random_below(random, 2);
+	MP_EACH (line, script->lines)
+		line->event.time += line->event.identity.rank % 2 == ahead ? skew : 0;
+}
+
+// A send's event is written after its message has left.
+static void stamp_sends_late(struct script *script, uint64_t *random)
+{
+	uint64_t latest[RANKS] = {0};
+	MP_EACH (line, script->lines) {
+		uint64_t *time = &latest[line->event.identity.rank];
+		line->event.time += line->event.kind == MP_EVENT_send_posted ? mp_random_below(random, 100000) : 0;
+		*time = line->event.time = line->event.time > *time ? line->event.time : *time;
+	}
+}
+
+static void a_whole_trace_gives_the_culprit(void)
+{
+	judge(CULPRIT, NULL, check_blames_the_send);
+	judge(MP_ANY, NULL, check_nothing_is_kept);
+}
+
+static void a_hang_is_explained_without_its_history(void)
+{
+	judge(CULPRIT, overwrite_all_history, check_is_stale_tag);
+	judge(CULPRIT, overwrite_early_history, check_blames_the_send);
+}
+
+static void missing_events_are_never_proof(void)
+{
+	judge(MP_ANY, cut_tails, check_accuses_nobody);
+	judge(MP_ANY, make_gaps, check_accuses_nobody);
+	judge(CULPRIT, cut_tails, check_accuses_only_the_culprit);
+	judge(CULPRIT, make_gaps, check_accuses_only_the_culprit);
+}
+
+static void clocks_do_not_change_the_verdict(void)
+{
+	judge(CULPRIT, skew_clocks, check_blames_the_send);
+	judge(MP_ANY, skew_clocks, check_nothing_is_kept);
+}
+
+static void check_send_came_first(void *matches, const struct mp_step *step)
+{
+	CHECK(step->message->has_send);
+	++*(unsigned *)matches;
+}
+
+static void causes_come_before_their_effects(void)
+{
+	for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+		struct script script = script_of_halo(RANKS, STEPS, MP_ANY, seed);
+		uint64_t random = seed;
+		stamp_sends_late(&script, &random);
+		skew_clocks(&script, &random);
+		struct mp_recording *recording = script_record(&script);
+		struct mp_model *model = mp_model_create();
+		unsigned matches = 0;
+		mp_subscribe(model, MP_EVENT_recv_matched, check_send_came_first, &matches);
+		mp_recording_replay(recording, model, UINT64_MAX);
+		CHECK(matches == 2 * RANKS * STEPS && model->events == script.lines.count);
+		mp_model_destroy(model);
+		mp_recording_close(recording);
+		script_free(&script);
+	}
+}
+
+int main(void)
+{
+	RUN(a_whole_trace_gives_the_culprit);
+	RUN(a_hang_is_explained_without_its_history);
+	RUN(missing_events_are_never_proof);
+	RUN(clocks_do_not_change_the_verdict);
+	RUN(causes_come_before_their_effects);
+}
