@@ -10,7 +10,7 @@ static const struct mp_check *const checks[] = {
 #undef MP_CHECK
 };
 
-enum { CHECKS = sizeof checks / sizeof *checks };
+enum { CHECKS = sizeof checks / sizeof *checks, JOBS_SHOWN = 4 };
 
 struct mp_analysis *mp_analysis_create(const struct mp_explain_options *options)
 {
@@ -110,9 +110,35 @@ static void list_missing(struct mp_analysis *analysis)
 		             " stops without an ending, as after a kill or a crash.");
 }
 
+// A libfabric process is a job of its own, but several MPI jobs come from a spawn or from folders that were mixed.
+static void remark_on_jobs(struct mp_analysis *analysis)
+{
+	const struct mp_model *model = analysis->model;
+	MP_SCOPED char *list = NULL;
+	size_t jobs = 0;
+	MP_EACH (each, model->jobs) {
+		const struct mp_job *job = *each;
+		const struct mp_process *member = NULL;
+		MP_SLOTS_EACH (slot, &job->processes)
+			member = member && *member->program ? member : slot->value;
+		if (!member || !*member->program || member->api != MP_API_MPI || ++jobs > JOBS_SHOWN)
+			continue;
+		struct mp_ranks ranks = {{&(struct mp_range){job->first_rank, job->first_rank + job->size - 1}, 1, 1},
+		                         job->size};
+		MP_SCOPED char *names = mp_ranks_text(&ranks);
+		mp_append(&list, "%s%s %s %s", list ? "; " : "", names, job->size == 1 ? "is" : "are",
+		          basename(member->program));
+	}
+	if (jobs > 1)
+		MP_PUSH(analysis->remarks,
+		        mp_format("The trace holds %zu jobs, whose ranks are numbered one after another: %s%s.", jobs,
+		                  list, jobs > JOBS_SHOWN ? "; and so on" : ""));
+}
+
 void mp_analysis_finish(struct mp_analysis *analysis)
 {
 	list_missing(analysis);
+	remark_on_jobs(analysis);
 	for (int i = 0; i < CHECKS; i++)
 		if (checks[i]->finish)
 			checks[i]->finish(analysis->states[i], analysis);

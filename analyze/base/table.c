@@ -2,6 +2,10 @@
 
 #include "analyze/base/memory.h"
 
+// uthash lets a chain grow to 10 entries before it adds buckets, and each is a cache miss in a large table.
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 5U
+
 // uthash takes the low bits, and keys are often aligned pointers.
 static unsigned hash(uint64_t first, uint64_t second)
 {

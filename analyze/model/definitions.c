@@ -5,37 +5,18 @@
 
 enum { RUN_NUMBERS = 3, PART_NUMBERS = 5 };
 
-struct name {
-	struct mp_entry entry;
-	void *meaning;
-};
-
-static void *meaning_of(const struct mp_table *table, const struct mp_process *process, uint32_t number)
-{
-	const struct name *name = mp_table_find(table, mp_key(process), number);
-	return name ? name->meaning : NULL;
-}
-
-static void define(struct mp_table *table, const struct mp_process *process, uint32_t number, void *meaning)
-{
-	struct name *name = mp_table_obtain(table, mp_key(process), number, sizeof *name);
-	name->meaning = meaning;
-}
-
 struct mp_process *mp_peer_of(struct mp_process *process, uint32_t peer)
 {
 	if (peer == MP_ANY)
 		return NULL;
-	struct mp_process *foreign =
-	        process->has_foreign_peers ? meaning_of(&process->model->private->peers, process, peer) : NULL;
-	if (foreign || (process->job->size_is_stated && peer >= process->job->size))
-		return foreign;
-	return mp_model_process(process->model, (struct mp_identity){process->identity.job, peer});
+	struct mp_process *known =
+	        mp_map_get(&process->foreign_peers, peer) ?: mp_map_get(&process->job->processes, peer);
+	return known ?: mp_model_process(process->model, (struct mp_identity){process->identity.job, peer});
 }
 
 struct mp_site *mp_site_of(const struct mp_process *process, uint32_t site)
 {
-	return meaning_of(&process->model->private->sites, process, site);
+	return mp_map_get(&process->sites, site);
 }
 
 static void define_site(struct mp_step *step, const struct mp_site_defined_event *event)
@@ -43,17 +24,17 @@ static void define_site(struct mp_step *step, const struct mp_site_defined_event
 	struct mp_model *model = step->process->model;
 	MP_ARRAY(struct mp_address_in) addresses = {0};
 	for (uint32_t i = 0; i < event->objects.count && i < event->addresses.count; i++) {
-		struct mp_object *object = meaning_of(&model->private->objects, step->process, event->objects.items[i]);
+		struct mp_object *object = mp_map_get(&step->process->objects, event->objects.items[i]);
 		MP_PUSH(addresses, (struct mp_address_in){object, event->addresses.items[i]});
 	}
 	step->site = mp_sites_site(&model->sites, event->call ?: "", addresses.items, addresses.count);
-	define(&model->private->sites, step->process, event->site, step->site);
+	mp_map_set(&step->process->sites, event->site, step->site);
 	free(addresses.items);
 }
 
 struct mp_datatype *mp_datatype_of(const struct mp_process *process, uint32_t type)
 {
-	return meaning_of(&process->model->private->types, process, type);
+	return mp_map_get(&process->types, type);
 }
 
 struct mp_datatype *mp_datatype_hold(struct mp_datatype *type)
@@ -90,21 +71,13 @@ static void define_type(struct mp_step *step, const struct mp_type_defined_event
 		struct mp_datatype *inner = mp_datatype_hold(mp_datatype_of(step->process, part[0]));
 		MP_PUSH(type->parts, (struct mp_datatype_part){inner, part[1], part[2], part[3], part[4]});
 	}
-	define(&model->private->types, step->process, event->type, type);
+	mp_map_set(&step->process->types, event->type, type);
 	mp_datatype_drop(model, earlier);
-}
-
-static void undefine_type(struct mp_model *model, struct name *name)
-{
-	mp_table_remove(&model->private->types, &name->entry);
-	mp_datatype_drop(model, name->meaning);
-	free(name);
 }
 
 struct mp_membership *mp_membership_of(const struct mp_process *process, uint64_t context)
 {
-	return mp_table_find(&process->model->private->memberships, mp_key(process),
-	                     context & ~(uint64_t)MP_PLANE_MASK);
+	return mp_map_get(&process->memberships, context & ~(uint64_t)MP_PLANE_MASK);
 }
 
 struct mp_communicator *mp_communicator_of(const struct mp_process *process, uint64_t context)
@@ -196,7 +169,6 @@ static void leave_communicator(struct mp_model *model, struct mp_membership *mem
 		*departed = *departed ?: mp_allocate_zeroed(comm->groups[membership->side].size, sizeof **departed);
 		(*departed)[membership->rank] = membership->collectives;
 	}
-	mp_table_remove(&model->private->memberships, &membership->entry);
 	mp_communicator_drop(model, comm);
 	free(membership);
 }
@@ -226,8 +198,9 @@ static void define_communicator(struct mp_step *step, const struct mp_comm_defin
 {
 	struct mp_process *process = step->process;
 	struct mp_communicator *comm = step->comm = mp_communicator_hold(obtain_communicator(step, event));
-	struct mp_membership *membership = mp_table_obtain(&process->model->private->memberships, mp_key(process),
-	                                                   comm->context, sizeof *membership);
+	struct mp_membership *membership =
+	        mp_membership_of(process, comm->context) ?: mp_allocate_zeroed(1, sizeof *membership);
+	mp_map_set(&process->memberships, comm->context, membership);
 	if (membership->comm != comm || !step->restated || event->collectives > membership->collectives)
 		membership->collectives = event->collectives;
 	mp_communicator_drop(process->model, membership->comm);
@@ -240,8 +213,7 @@ static void add_peer(struct mp_step *step, const struct mp_peer_added_event *eve
 {
 	struct mp_model *model = step->process->model;
 	step->peer = mp_model_process(model, (struct mp_identity){event->peer_job, event->peer_rank});
-	step->process->has_foreign_peers = true;
-	define(&model->private->peers, step->process, event->peer, step->peer);
+	mp_map_set(&step->process->foreign_peers, event->peer, step->peer);
 }
 
 bool mp_apply_to_definitions(struct mp_step *step)
@@ -253,9 +225,9 @@ bool mp_apply_to_definitions(struct mp_step *step)
 		add_peer(step, &event->peer_added);
 		break;
 	case MP_EVENT_object_loaded:
-		define(&model->private->objects, step->process, event->object_loaded.object,
-		       mp_sites_object(&model->sites, event->object_loaded.path ?: "",
-		                       event->object_loaded.build_id ?: "", (time_t)(step->time / MP_SECOND)));
+		mp_map_set(&step->process->objects, event->object_loaded.object,
+		           mp_sites_object(&model->sites, event->object_loaded.path ?: "",
+		                           event->object_loaded.build_id ?: "", (time_t)(step->time / MP_SECOND)));
 		break;
 	case MP_EVENT_site_defined:
 		define_site(step, &event->site_defined);
@@ -278,22 +250,27 @@ bool mp_apply_to_definitions(struct mp_step *step)
 
 void mp_release_definitions(const struct mp_step *step)
 {
-	struct mp_model *model = step->process->model;
-	if (step->kind == MP_EVENT_type_freed && step->type)
-		undefine_type(model, mp_table_find(&model->private->types, mp_key(step->process),
-		                                   step->event->type_freed.type));
-	if (step->kind == MP_EVENT_comm_freed && step->comm)
-		leave_communicator(model, mp_membership_of(step->process, step->event->comm_freed.context));
+	struct mp_process *process = step->process;
+	if (step->kind == MP_EVENT_type_freed && step->type) {
+		mp_map_set(&process->types, step->event->type_freed.type, NULL);
+		mp_datatype_drop(process->model, step->type);
+	}
+	if (step->kind == MP_EVENT_comm_freed && step->comm) {
+		struct mp_membership *membership = mp_membership_of(process, step->comm->context);
+		mp_map_set(&process->memberships, step->comm->context, NULL);
+		leave_communicator(process->model, membership);
+	}
 }
 
-void mp_clear_definitions(struct mp_model *model)
+void mp_clear_definitions(struct mp_process *process)
 {
-	struct mp_model_private *private = model->private;
-	MP_TABLE_EACH (struct name, name, &private->types)
-		undefine_type(model, name);
-	MP_TABLE_EACH (struct mp_membership, membership, &private->memberships)
-		leave_communicator(model, membership);
-	mp_table_clear(&private->peers, free);
-	mp_table_clear(&private->objects, free);
-	mp_table_clear(&private->sites, free);
+	MP_SLOTS_EACH (slot, &process->types)
+		mp_datatype_drop(process->model, slot->value);
+	MP_SLOTS_EACH (slot, &process->memberships)
+		leave_communicator(process->model, slot->value);
+	mp_map_clear(&process->types);
+	mp_map_clear(&process->memberships);
+	mp_map_clear(&process->foreign_peers);
+	mp_map_clear(&process->objects);
+	mp_map_clear(&process->sites);
 }

@@ -1,5 +1,6 @@
 #include "analyze/model/private.h"
 
+#include <sanitizer/asan_interface.h>
 #include <stdalign.h>
 
 static struct mp_common_fields find_common_fields(enum mp_event_kind kind)
@@ -35,9 +36,6 @@ struct mp_model *mp_model_create(void)
 	private->sizes[MP_OF_DATATYPE] = sizeof(struct mp_datatype);
 	for (int kind = 0; kind < MP_EVENT_KINDS; kind++)
 	private->common[kind] = find_common_fields(kind);
-	// uthash frees its buckets with its last entry, which would be after nearly every message.
-	mp_table_obtain(&private->ops, 0, 0, sizeof(struct mp_entry));
-	mp_table_obtain(&private->messages, 0, 0, sizeof(struct mp_entry));
 	return model;
 }
 
@@ -48,16 +46,19 @@ void mp_model_destroy(struct mp_model *model)
 		mp_forget_queues(*process);
 		mp_forget_incoming(*process);
 	}
-	mp_clear_definitions(model);
+	MP_EACH (process, model->processes)
+		mp_clear_definitions(*process);
 	mp_clear_processes(model);
-	mp_table_clear(&private->ops, free);
-	mp_table_clear(&private->messages, free);
 	mp_table_clear(&model->channels, free);
 	mp_sites_clear(&model->sites);
 	for (int topic = 0; topic < MP_TOPICS; topic++)
 		free(private->subscriptions[topic].items);
-	for (int kind = 0; kind < MP_OBJECT_KINDS; kind++)
+	for (int kind = 0; kind < MP_OBJECT_KINDS; kind++) {
+		MP_EACH (spare, private->spares[kind])
+			free(*spare);
+		free(private->spares[kind].items);
 		free(private->extensions[kind].items);
+	}
 	free(private->listed.items);
 	free(private->finished.items);
 	free(private->touched.items);
@@ -98,10 +99,18 @@ size_t mp_model_extend(struct mp_model *model, enum mp_object_kind kind, size_t 
 
 void *mp_model_allocate(struct mp_model *model, enum mp_object_kind kind)
 {
-	// Unlike calloc, malloc reuses the block that was just freed. The compiler must not join these two calls.
-	void *object = mp_allocate(model->private->sizes[kind]);
-	explicit_bzero(object, model->private->sizes[kind]);
-	return object;
+	struct mp_model_private *private = model->private;
+	if (!private->spares[kind].count)
+		return mp_allocate_zeroed(1, private->sizes[kind]);
+	void *object = private->spares[kind].items[--private->spares[kind].count];
+	ASAN_UNPOISON_MEMORY_REGION(object, private->sizes[kind]);
+	return memset(object, 0, private->sizes[kind]);
+}
+
+void mp_model_free(struct mp_model *model, enum mp_object_kind kind, void *object)
+{
+	ASAN_POISON_MEMORY_REGION(object, model->private->sizes[kind]);
+	MP_PUSH(model->private->spares[kind], object);
 }
 
 void mp_model_release(struct mp_model *model, enum mp_object_kind kind, void *object)

@@ -2,16 +2,17 @@
 // unless a field says otherwise. Times are nanoseconds on the job's timeline.
 #pragma once
 
+#include "analyze/base/map.h"
 #include "analyze/read/event.h"
 #include "analyze/source/sites.h"
 
 enum { MP_SECOND = 1000 * 1000 * 1000 };
 
 struct mp_job {
-	struct mp_entry entry;
 	uint32_t id, size;
-	bool size_is_stated; // until then, it covers the ranks mentioned so far
-	uint32_t first_rank; // jobs are numbered one after another, in order of arrival
+	bool size_is_stated;     // until then, it covers the ranks mentioned so far
+	uint32_t first_rank;     // jobs are numbered one after another, in order of arrival
+	struct mp_map processes; // by rank
 };
 
 // What a process last said of itself.
@@ -24,7 +25,6 @@ struct mp_state {
 };
 
 struct mp_process {
-	struct mp_entry entry;
 	struct mp_model *model;
 	struct mp_job *job;
 	struct mp_identity identity;
@@ -66,7 +66,9 @@ struct mp_process {
 	MP_ARRAY(char *) rails; // names by number; some may be null
 	MP_ARRAY(struct mp_forwarded) forwarded;
 	uint64_t messages, bytes; // that it sent
-	bool has_foreign_peers;
+
+	// The model's own: what the numbers in its events stand for, and the channels and messages that lead to it.
+	struct mp_map operations, sites, types, memberships, channels, mail, objects, foreign_peers;
 };
 
 // The number that reports show.
@@ -106,7 +108,6 @@ struct mp_communicator {
 };
 
 struct mp_membership {
-	struct mp_entry entry;
 	struct mp_communicator *comm;
 	uint32_t side, rank;  // its group, and its rank there
 	uint64_t collectives; // one more than the number of the last that it was seen to start
@@ -130,6 +131,7 @@ struct mp_datatype {
 struct mp_channel {
 	struct mp_entry entry;
 	struct mp_process *from, *to;
+	uint32_t sender_index;
 	uint64_t sent, arrived;    // one more than the highest number that each side has recorded
 	uint64_t matched;          // of the program's own messages
 	struct mp_chain in_flight; // mp_mail.of_channel
@@ -142,7 +144,6 @@ enum mp_mail_state { MP_MAIL_IN_FLIGHT, MP_MAIL_PARKED, MP_MAIL_CLAIMED, MP_MAIL
 
 // A message. It lasts while it is in a queue or either of its operations lasts.
 struct mp_mail {
-	struct mp_entry entry;
 	struct mp_channel *channel;
 	uint64_t number;
 	enum mp_mail_state state;
@@ -174,7 +175,6 @@ struct mp_selector {
 
 // It lasts until it is over, and a request of an MPI program until the program has also learned of that or freed it.
 struct mp_operation {
-	struct mp_entry entry;
 	struct mp_process *process;
 	uint64_t id;
 	enum mp_operation_kind kind;

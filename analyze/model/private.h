@@ -20,12 +20,12 @@ struct mp_common_fields {
 };
 
 struct mp_model_private {
-	struct mp_table jobs, processes, communicators;
-	// Keyed by a process, or for `messages` a channel, and its number for the thing.
-	struct mp_table ops, messages, memberships, links, peers, objects, sites, types;
+	struct mp_map jobs;
+	struct mp_table communicators, links;
 	MP_ARRAY(struct mp_subscription) subscriptions[MP_TOPICS];
 	MP_ARRAY(struct mp_extension) extensions[MP_OBJECT_KINDS];
 	size_t sizes[MP_OBJECT_KINDS];
+	MP_ARRAY(void *) spares[MP_OBJECT_KINDS];
 	struct mp_common_fields common[MP_EVENT_KINDS];
 	// The current step's lists.
 	MP_ARRAY(struct mp_operation *) listed, finished;
@@ -35,6 +35,7 @@ struct mp_model_private {
 void *mp_model_allocate(struct mp_model *model, enum mp_object_kind kind);
 // Tells the extensions that the object is about to be freed.
 void mp_model_release(struct mp_model *model, enum mp_object_kind kind, void *object);
+void mp_model_free(struct mp_model *model, enum mp_object_kind kind, void *object);
 
 static inline uint64_t mp_key(const void *object)
 {
@@ -54,12 +55,12 @@ void mp_release_definitions(const struct mp_step *step);
 void mp_operation_retire(struct mp_operation *op);
 void mp_mail_drop(struct mp_mail *message);
 struct mp_channel *mp_channel_obtain(struct mp_process *from, struct mp_process *to);
-struct mp_mail *mp_mail_find(const struct mp_channel *channel, uint64_t number);
 
+void mp_forget_operations(struct mp_process *process);
 // Drops the process's operations and the messages that wait there.
 void mp_forget_queues(struct mp_process *process);
 // Drops the messages on their way to it, which may have been received during a gap.
 void mp_forget_incoming(struct mp_process *process);
 void mp_forget_waits(struct mp_process *process);
-void mp_clear_definitions(struct mp_model *model);
+void mp_clear_definitions(struct mp_process *process);
 void mp_clear_processes(struct mp_model *model);

@@ -17,9 +17,10 @@ static bool grow_job(struct mp_model *model, struct mp_job *job, uint64_t size)
 
 static struct mp_job *obtain_job(struct mp_model *model, uint32_t id)
 {
-	struct mp_job *job = mp_table_find(&model->private->jobs, id, 0);
+	struct mp_job *job = mp_map_get(&model->private->jobs, id);
 	if (!job) {
-		job = mp_table_obtain(&model->private->jobs, id, 0, sizeof *job);
+		job = mp_allocate_zeroed(1, sizeof *job);
+		mp_map_set(&model->private->jobs, id, job);
 		job->id = id;
 		job->first_rank = model->ranks;
 		MP_PUSH(model->jobs, job);
@@ -29,12 +30,12 @@ static struct mp_job *obtain_job(struct mp_model *model, uint32_t id)
 
 struct mp_process *mp_model_process(struct mp_model *model, struct mp_identity identity)
 {
-	struct mp_process *process = mp_table_find(&model->private->processes, identity.job, identity.rank);
-	if (process)
-		return process;
 	if (identity.job == MP_RECORDER_JOB)
 		return NULL;
 	struct mp_job *job = obtain_job(model, identity.job);
+	struct mp_process *process = mp_map_get(&job->processes, identity.rank);
+	if (process)
+		return process;
 	if ((job->size_is_stated && identity.rank >= job->size) || !grow_job(model, job, identity.rank + 1ull))
 		return NULL;
 	process = mp_model_allocate(model, MP_OF_PROCESS);
@@ -50,7 +51,7 @@ struct mp_process *mp_model_process(struct mp_model *model, struct mp_identity i
 	                             &process->parked, &process->claimed, &process->links};
 	for (size_t i = 0; i < sizeof chains / sizeof *chains; i++)
 		mp_chain_init(chains[i]);
-	mp_table_add(&model->private->processes, &process->entry, identity.job, identity.rank);
+	mp_map_set(&job->processes, identity.rank, process);
 	MP_PUSH(model->processes, process);
 	return process;
 }
@@ -240,7 +241,7 @@ void mp_apply_to_process(struct mp_step *step)
 		mark_waits_stale(process);
 		// What began since the gap lacks the definitions that were lost in it.
 		if (!process->pending_is_known)
-			mp_forget_queues(process);
+			mp_forget_operations(process);
 		break;
 	case MP_EVENT_state_ended:
 		end_state(step, &event->state_ended);
@@ -304,9 +305,11 @@ static void free_link(void *link)
 	free(link);
 }
 
-static void free_process(void *object)
+static void free_process(struct mp_process *process)
 {
-	struct mp_process *process = object;
+	mp_map_clear(&process->operations);
+	mp_map_clear(&process->channels);
+	mp_map_clear(&process->mail);
 	mp_forget_waits(process);
 	MP_EACH (name, process->rails)
 		free(*name);
@@ -326,8 +329,13 @@ void mp_clear_processes(struct mp_model *model)
 	MP_EACH (process, model->processes)
 		mp_model_release(model, MP_OF_PROCESS, *process);
 	mp_table_clear(&model->private->links, free_link);
-	mp_table_clear(&model->private->processes, free_process);
-	mp_table_clear(&model->private->jobs, free);
+	MP_EACH (process, model->processes)
+		free_process(*process);
+	MP_EACH (job, model->jobs) {
+		mp_map_clear(&(*job)->processes);
+		free(*job);
+	}
+	mp_map_clear(&model->private->jobs);
 	free(model->processes.items);
 	free(model->jobs.items);
 }

@@ -3,28 +3,37 @@
 
 struct mp_operation *mp_operation_of(const struct mp_process *process, uint64_t id)
 {
-	return mp_table_find(&process->model->private->ops, mp_key(process), id);
+	return mp_map_get(&process->operations, id);
 }
 
 struct mp_channel *mp_channel_between(const struct mp_process *from, const struct mp_process *to)
 {
-	return mp_table_find(&to->model->channels, mp_key(from), mp_key(to));
+	return mp_map_get(&to->channels, mp_key(from));
 }
 
 struct mp_channel *mp_channel_obtain(struct mp_process *from, struct mp_process *to)
 {
-	struct mp_channel *channel = mp_table_obtain(&to->model->channels, mp_key(from), mp_key(to), sizeof *channel);
-	if (!channel->from) {
+	struct mp_channel *channel = mp_channel_between(from, to);
+	if (!channel) {
+		channel = mp_table_obtain(&to->model->channels, mp_key(from), mp_key(to), sizeof *channel);
 		channel->from = from;
 		channel->to = to;
+		channel->sender_index = from->index;
 		mp_chain_init(&channel->in_flight);
+		mp_map_set(&to->channels, mp_key(from), channel);
 	}
 	return channel;
 }
 
-struct mp_mail *mp_mail_find(const struct mp_channel *channel, uint64_t number)
+// Two messages of a channel share a key only if they are 2^42 apart.
+static uint64_t key_of_mail(const struct mp_channel *channel, uint64_t number)
 {
-	return channel ? mp_table_find(&channel->to->model->private->messages, mp_key(channel), number) : NULL;
+	return number * MP_MOST_RANKS + channel->sender_index;
+}
+
+static struct mp_mail *find_mail(const struct mp_channel *channel, uint64_t number)
+{
+	return channel ? mp_map_get(&channel->to->mail, key_of_mail(channel, number)) : NULL;
 }
 
 void mp_mail_drop(struct mp_mail *message)
@@ -33,10 +42,10 @@ void mp_mail_drop(struct mp_mail *message)
 		return;
 	struct mp_model *model = message->channel->to->model;
 	mp_model_release(model, MP_OF_MAIL, message);
-	mp_table_remove(&model->private->messages, &message->entry);
+	mp_map_set(&message->channel->to->mail, key_of_mail(message->channel, message->number), NULL);
 	mp_communicator_drop(model, message->comm);
 	mp_datatype_drop(model, message->type);
-	free(message);
+	mp_model_free(model, MP_OF_MAIL, message);
 }
 
 static bool is_queued(enum mp_mail_state state)
@@ -75,7 +84,7 @@ static void forget_mail(struct mp_mail *message)
 static struct mp_mail *obtain_mail(struct mp_channel *channel, uint64_t number)
 {
 	struct mp_model *model = channel->to->model;
-	struct mp_mail *message = mp_mail_find(channel, number);
+	struct mp_mail *message = find_mail(channel, number);
 	if (!message) {
 		message = mp_model_allocate(model, MP_OF_MAIL);
 		message->channel = channel;
@@ -83,7 +92,7 @@ static struct mp_mail *obtain_mail(struct mp_channel *channel, uint64_t number)
 		message->state = MP_MAIL_GONE;
 		mp_chain_init(&message->queue);
 		mp_chain_init(&message->of_channel);
-		mp_table_add(&model->private->messages, &message->entry, mp_key(channel), number);
+		mp_map_set(&channel->to->mail, key_of_mail(channel, number), message);
 	}
 	message->references++;
 	MP_PUSH(model->private->touched, message);
@@ -137,7 +146,7 @@ static void free_operation(struct mp_operation *op)
 	mp_model_release(model, MP_OF_OPERATION, op);
 	leave_posted_queue(op);
 	mp_chain_remove(&op->of_process);
-	mp_table_remove(&model->private->ops, &op->entry);
+	mp_map_set(&op->process->operations, op->id, NULL);
 	if (op->message) {
 		*(op->kind == MP_SEND ? &op->message->send : &op->message->receive) = NULL;
 		mp_mail_drop(op->message);
@@ -145,7 +154,7 @@ static void free_operation(struct mp_operation *op)
 	mp_communicator_drop(model, op->comm);
 	mp_datatype_drop(model, op->type);
 	mp_datatype_drop(model, op->collective.recv_type);
-	free(op);
+	mp_model_free(model, MP_OF_OPERATION, op);
 }
 
 void mp_operation_retire(struct mp_operation *op)
@@ -184,7 +193,7 @@ static struct mp_operation *add_operation(const struct mp_step *step, uint64_t i
 	op->posted_time = step->time;
 	mp_chain_init(&op->queue);
 	mp_chain_append(&process->ops, &op->of_process);
-	mp_table_add(&process->model->private->ops, &op->entry, mp_key(process), id);
+	mp_map_set(&process->operations, id, op);
 	if (flags & MP_OP_DONE)
 		mp_operation_finish(op, MP_OK);
 	return op;
@@ -315,7 +324,7 @@ static void finish_with(struct mp_operation *op, enum mp_outcome outcome, uint64
 
 static struct mp_mail *find_arrived(struct mp_step *step, uint64_t number)
 {
-	return step->message = step->peer ? mp_mail_find(mp_channel_between(step->peer, step->process), number) : NULL;
+	return step->message = step->peer ? find_mail(mp_channel_between(step->peer, step->process), number) : NULL;
 }
 
 bool mp_apply_to_queues(struct mp_step *step)
@@ -415,24 +424,32 @@ void mp_release_requests(const struct mp_step *step)
 		release_request(mp_operation_of(step->process, ids.items[i]));
 }
 
+static void recall_definitions(struct mp_mail *message)
+{
+	const struct mp_process *sender = message->channel->from;
+	if (!message->has_send)
+		return;
+	message->site = message->site ?: mp_site_of(sender, message->site_number);
+	message->type = message->type ?: mp_datatype_hold(mp_datatype_of(sender, message->type_number));
+	message->comm = message->comm ?: mp_communicator_hold(mp_communicator_of(sender, message->context));
+}
+
 void mp_model_recall_definitions(struct mp_model *model)
 {
-	if (mp_history_is_whole(model))
-		return;
-	MP_TABLE_EACH (struct mp_mail, message, &model->private->messages) {
-		if (!message->entry.key[0] || !message->has_send)
-			continue;
-		const struct mp_process *sender = message->channel->from;
-		message->site = message->site ?: mp_site_of(sender, message->site_number);
-		message->type = message->type ?: mp_datatype_hold(mp_datatype_of(sender, message->type_number));
-		message->comm = message->comm ?: mp_communicator_hold(mp_communicator_of(sender, message->context));
-	}
+	MP_EACH (process, model->processes)
+		MP_SLOTS_EACH (slot, &(*process)->mail)
+			recall_definitions(slot->value);
+}
+
+void mp_forget_operations(struct mp_process *process)
+{
+	MP_ITEMS_EACH (struct mp_operation, op, &process->ops, of_process)
+		free_operation(op);
 }
 
 void mp_forget_queues(struct mp_process *process)
 {
-	MP_ITEMS_EACH (struct mp_operation, op, &process->ops, of_process)
-		free_operation(op);
+	mp_forget_operations(process);
 	MP_ITEMS_EACH (struct mp_mail, message, &process->parked, queue)
 		forget_mail(message);
 	MP_ITEMS_EACH (struct mp_mail, message, &process->claimed, queue)

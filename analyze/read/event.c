@@ -1,10 +1,6 @@
 #include "analyze/read/event.h"
 
-#include <string.h>
-
-enum { MOST_FIELDS = 24 };
-
-static struct mp_field fields_of[MP_EVENT_KINDS][MOST_FIELDS + 1];
+static struct mp_field fields_of[MP_EVENT_KINDS][MP_MOST_FIELDS + 1];
 static struct mp_schema schemas[MP_EVENT_KINDS];
 
 #define FIELD(member, ...)                                                                                             \
@@ -45,61 +41,15 @@ const struct mp_schema *mp_schema_of(enum mp_event_kind kind)
 	return &schemas[kind];
 }
 
-#define LOAD(type, place)                                                                                              \
-	({                                                                                                             \
-		type loaded;                                                                                           \
-		memcpy(&loaded, place, sizeof loaded);                                                                 \
-		loaded;                                                                                                \
-	})
-
-uint64_t mp_field_number(const struct mp_field *field, const void *payload)
-{
-	const char *place = (const char *)payload + field->offset;
-	switch (field->size) {
-	case 1:
-		return LOAD(uint8_t, place);
-	case 2:
-		return LOAD(uint16_t, place);
-	case 4:
-		return LOAD(uint32_t, place);
-	default:
-		return LOAD(uint64_t, place);
-	}
-}
-
-int64_t mp_field_signed(const struct mp_field *field, const void *payload)
-{
-	uint64_t bits = mp_field_number(field, payload);
-	return field->size == sizeof(int32_t) ? (int32_t)bits : (int64_t)bits;
-}
-
-void mp_field_set_number(const struct mp_field *field, void *payload, uint64_t number)
-{
-	char *place = (char *)payload + field->offset;
-	switch (field->size) {
-	case 1:
-		memcpy(place, &(uint8_t){number}, 1);
-		break;
-	case 2:
-		memcpy(place, &(uint16_t){number}, 2);
-		break;
-	case 4:
-		memcpy(place, &(uint32_t){number}, 4);
-		break;
-	default:
-		memcpy(place, &number, 8);
-	}
-}
-
 const char *mp_field_text(const struct mp_field *field, const void *payload)
 {
-	const char *text = LOAD(const char *, (const char *)payload + field->offset);
+	const char *text = MP_LOAD(const char *, (const char *)payload + field->offset);
 	return text ? text : "";
 }
 
 struct mp_list mp_field_list(const struct mp_field *field, const void *payload)
 {
-	return LOAD(struct mp_list, (const char *)payload + field->offset);
+	return MP_LOAD(struct mp_list, (const char *)payload + field->offset);
 }
 
 void mp_field_set_text(const struct mp_field *field, void *payload, const char *text)

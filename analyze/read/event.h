@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <string.h>
 
 #include "trace/events.h"
 
@@ -13,6 +14,8 @@ struct mp_event {
 	enum mp_event_kind kind;
 	const union mp_event_payload *payload;
 };
+
+enum { MP_MOST_FIELDS = 24 };
 
 enum mp_field_type { MP_FIELD_UNSIGNED, MP_FIELD_SIGNED, MP_FIELD_HEX, MP_FIELD_ENUM, MP_FIELD_TEXT, MP_FIELD_LIST };
 
@@ -31,10 +34,53 @@ struct mp_schema {
 
 const struct mp_schema *mp_schema_of(enum mp_event_kind kind);
 
+#define MP_LOAD(type, place)                                                                                           \
+	({                                                                                                             \
+		type loaded;                                                                                           \
+		memcpy(&loaded, place, sizeof loaded);                                                                 \
+		loaded;                                                                                                \
+	})
+
 // A number's bits, with no sign extension.
-uint64_t mp_field_number(const struct mp_field *field, const void *payload);
-int64_t mp_field_signed(const struct mp_field *field, const void *payload);
-void mp_field_set_number(const struct mp_field *field, void *payload, uint64_t number);
+static inline uint64_t mp_field_number(const struct mp_field *field, const void *payload)
+{
+	const char *place = (const char *)payload + field->offset;
+	switch (field->size) {
+	case 1:
+		return MP_LOAD(uint8_t, place);
+	case 2:
+		return MP_LOAD(uint16_t, place);
+	case 4:
+		return MP_LOAD(uint32_t, place);
+	default:
+		return MP_LOAD(uint64_t, place);
+	}
+}
+
+static inline int64_t mp_field_signed(const struct mp_field *field, const void *payload)
+{
+	uint64_t bits = mp_field_number(field, payload);
+	return field->size == sizeof(int32_t) ? (int32_t)bits : (int64_t)bits;
+}
+
+static inline void mp_field_set_number(const struct mp_field *field, void *payload, uint64_t number)
+{
+	char *place = (char *)payload + field->offset;
+	switch (field->size) {
+	case 1:
+		memcpy(place, &(uint8_t){number}, 1);
+		break;
+	case 2:
+		memcpy(place, &(uint16_t){number}, 2);
+		break;
+	case 4:
+		memcpy(place, &(uint32_t){number}, 4);
+		break;
+	default:
+		memcpy(place, &number, 8);
+	}
+}
+
 // Never null.
 const char *mp_field_text(const struct mp_field *field, const void *payload);
 void mp_field_set_text(const struct mp_field *field, void *payload, const char *text);

@@ -1,7 +1,8 @@
 // Merges the processes' events. Each host's events keep the order of its clock, and hosts take turns by time.
 //
 // An event is recorded a little after its transition, so an effect can be stamped before its cause. The cause is then
-// pulled ahead if it is on the same host. Otherwise the whole host waits, and a long wait shows that its clock is behind.
+// pulled ahead if it is on the same host. Otherwise the whole host waits, and a long wait shows that its clock is
+// behind.
 #include "analyze/base/heap.h"
 #include "analyze/base/progress.h"
 #include "analyze/read/cursor.h"
@@ -10,7 +11,7 @@
 
 // A preempted sender can seem this late on any clock.
 enum { SKEW_NS = 50 * 1000 * 1000 };
-enum { PROGRESS_EVERY = 1 << 16 };
+enum { PROGRESS_EVERY = 1 << 16, FEWEST_EVENTS = 4 };
 
 struct host {
 	struct mp_entry entry;
@@ -150,11 +151,16 @@ static struct track *next_track(struct mp_replay *replay)
 	return replay->waiting ? follow_causes(replay, earliest_waiting_host(replay), false) : NULL;
 }
 
-static void start_track(struct mp_replay *replay, struct track *track)
+static void start_track(struct mp_replay *replay, struct track *track, bool is_of_known_job)
 {
-	uint64_t name = 0;
-	MP_EACH (chunk, track->cursor.chunks)
+	uint64_t name = 0, events = 0;
+	MP_EACH (chunk, track->cursor.chunks) {
 		name = chunk->host ?: name;
+		events += chunk->events;
+	}
+	// Damage can give an event any identity, and a job made up of it would take the real ranks' numbers.
+	if (!is_of_known_job && events < FEWEST_EVENTS)
+		return;
 	track->host = mp_table_obtain(&replay->hosts, name, 0, sizeof *track->host);
 	MP_EACH (chunk, track->cursor.chunks) {
 		struct mp_joining joining = mp_read_joining(replay->spool, chunk), *known = &track->host->joining;
@@ -186,14 +192,19 @@ struct mp_replay *mp_replay_open(const struct mp_recording *recording, struct mp
 {
 	struct mp_replay *replay = mp_allocate(sizeof *replay);
 	*replay = (struct mp_replay){.spool = recording->spool, .model = model, .progress.task = task};
+	struct mp_map started_jobs = {0};
+
 	for (struct mp_chunk chunk = {0}; mp_spool_next_chunk(replay->spool, &chunk);) {
 		struct track *track =
 		        mp_table_obtain(&replay->tracks, chunk.identity.job, chunk.identity.rank, sizeof *track);
 		MP_PUSH(track->cursor.chunks, chunk);
 		replay->progress.total += chunk.events;
+		if (chunk.host)
+			mp_map_set(&started_jobs, chunk.identity.job, replay);
 	}
 	MP_TABLE_EACH (struct track, track, &replay->tracks)
-		start_track(replay, track);
+		start_track(replay, track, mp_map_get(&started_jobs, track->entry.key[0]));
+	mp_map_clear(&started_jobs);
 	align_clocks(replay);
 	return replay;
 }

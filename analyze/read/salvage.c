@@ -143,7 +143,7 @@ static bool read_packets(const struct salvage *salvage, const char *path, const 
 		if (looks_whole ? !link_to(path, salvage->stream)
 		                : !copy_packets(file, first, file->packets.count, salvage->stream))
 			return fail_to_copy(salvage, path);
-		struct mp_reading reading = {.trace = salvage->folder, .parts = 1};
+		struct mp_reading reading = {.trace = salvage->folder, .parts = 1, .counts_packets = true};
 		if (!mp_read_streams(salvage->reader, &reading, 1, salvage->error))
 			return false;
 		if (reading.is_done)

@@ -12,7 +12,7 @@
 #include "trace/host.h"
 
 // Replay holds a chunk for each rank.
-enum { CHUNK_BYTES = 4000, LONGEST_NUMBER = 10 };
+enum { CHUNK_BYTES = 4000, LONGEST_NUMBER = 10, LONGEST_EVENT = (MP_MOST_FIELDS + 3) * LONGEST_NUMBER };
 enum { SMALL_TRACE_BYTES = 32 << 20 };
 
 struct open_chunk {
@@ -38,14 +38,12 @@ int mp_spool_create(uint64_t trace_bytes, struct mp_error *error)
 	return spool;
 }
 
-static void put_number(struct open_chunk *chunk, uint64_t number)
+static uint8_t *put_number(uint8_t *end, uint64_t number)
 {
-	MP_RESERVE(chunk->bytes, chunk->bytes.count + LONGEST_NUMBER);
-	uint8_t *end = chunk->bytes.items + chunk->bytes.count;
 	for (; number >= 0x80; number >>= 7)
 		*end++ = number | 0x80;
 	*end++ = number;
-	chunk->bytes.count = end - chunk->bytes.items;
+	return end;
 }
 
 static uint64_t get_number(struct mp_chunk_reader *reader)
@@ -59,21 +57,28 @@ static uint64_t get_number(struct mp_chunk_reader *reader)
 	}
 }
 
-static void put_field(struct open_chunk *chunk, const struct mp_field *field, const void *payload)
+// Every event has room for its numbers and a list's length. This adds room for more.
+static uint8_t *make_room(struct open_chunk *chunk, const uint8_t *end, size_t bytes)
+{
+	size_t used = end - chunk->bytes.items;
+	MP_RESERVE(chunk->bytes, used + bytes + LONGEST_EVENT);
+	return chunk->bytes.items + used;
+}
+
+static uint8_t *put_field(struct open_chunk *chunk, uint8_t *end, const struct mp_field *field, const void *payload)
 {
 	if (field->type == MP_FIELD_TEXT) {
 		const char *text = mp_field_text(field, payload);
-		do
-			MP_PUSH(chunk->bytes, *text);
-		while (*text++);
-	} else if (field->type == MP_FIELD_LIST) {
-		struct mp_list list = mp_field_list(field, payload);
-		put_number(chunk, list.count);
-		for (uint32_t i = 0; i < list.count; i++)
-			put_number(chunk, list.items[i]);
-	} else {
-		put_number(chunk, mp_field_number(field, payload));
+		size_t size = strlen(text) + 1;
+		return mempcpy(make_room(chunk, end, size), text, size);
 	}
+	if (field->type != MP_FIELD_LIST)
+		return put_number(end, mp_field_number(field, payload));
+	struct mp_list list = mp_field_list(field, payload);
+	end = put_number(make_room(chunk, end, (size_t)list.count * LONGEST_NUMBER), list.count);
+	for (uint32_t i = 0; i < list.count; i++)
+		end = put_number(end, list.items[i]);
+	return end;
 }
 
 static void get_field(struct mp_chunk_reader *reader, const struct mp_field *field)
@@ -118,13 +123,15 @@ void mp_spool_add(struct mp_spool_writer *writer, const struct mp_event *event)
 		chunk->header.host = mp_host_number(event->payload->process_started.host ?: "");
 	else if (event->identity.job == MP_RECORDER_JOB)
 		chunk->header.host = event->identity.rank;
-	put_number(chunk, event->kind);
-	put_number(chunk, event->seq - chunk->last_seq);
-	put_number(chunk, event->time - chunk->last_time);
+	MP_RESERVE(chunk->bytes, chunk->bytes.count + LONGEST_EVENT);
+	uint8_t *end = put_number(chunk->bytes.items + chunk->bytes.count, event->kind);
+	end = put_number(end, event->seq - chunk->last_seq);
+	end = put_number(end, event->time - chunk->last_time);
 	chunk->last_seq = event->seq;
 	chunk->last_time = event->time;
 	for (const struct mp_field *field = mp_schema_of(event->kind)->fields; field->name; field++)
-		put_field(chunk, field, event->payload);
+		end = put_field(chunk, end, field, event->payload);
+	chunk->bytes.count = end - chunk->bytes.items;
 }
 
 bool mp_spool_flush(struct mp_spool_writer *writer, struct mp_error *error)

@@ -84,7 +84,7 @@ static void take_message(struct child *child, const bt_message *message)
 		mp_spool_add(&child->writer, &event);
 	} else if (decoding == MP_NEWER_FORMAT) {
 		give_up(child->board, &error);
-	} else if (bt_message_get_type(message) == BT_MESSAGE_TYPE_PACKET_END) {
+	} else if (child->reading->counts_packets && bt_message_get_type(message) == BT_MESSAGE_TYPE_PACKET_END) {
 		flush(child);
 		child->reading->packets++;
 	}

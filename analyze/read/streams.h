@@ -10,6 +10,7 @@
 struct mp_reading {
 	const char *trace;
 	unsigned part, parts;
+	bool counts_packets; // each is then in the spool before the next is read, which is slower
 	bool is_done;
 	uint64_t packets; // that were read to their end
 };

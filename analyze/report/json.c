@@ -148,9 +148,9 @@ json_t *mp_report_json(const struct mp_analysis *analysis)
 	json_t *findings = json_array();
 	MP_EACH (finding, analysis->findings.list)
 		json_array_append_new(findings, finding_json(*finding));
-	return json_pack("{s:i, s:i, s:b, s:o, s:o, s:{s:o, s:o, s:o, s:o}, s:o, s:o}", "schema", SCHEMA, "ranks",
-	                 model->ranks, "complete", !analysis->missing.count, "missing",
-	                 sentences_json(analysis->missing.items, analysis->missing.count), "remarks",
+	return json_pack("{s:i, s:i, s:o, s:b, s:o, s:o, s:{s:o, s:o, s:o, s:o}, s:o, s:o}", "schema", SCHEMA, "ranks",
+	                 model->ranks, "events", mp_json_count(model->events), "complete", !analysis->missing.count,
+	                 "missing", sentences_json(analysis->missing.items, analysis->missing.count), "remarks",
 	                 sentences_json(analysis->remarks.items, analysis->remarks.count), "traffic", "engine_messages",
 	                 mp_json_count(traffic.engine_messages), "engine_bytes", mp_json_count(traffic.engine_bytes),
 	                 "observed_messages", mp_json_count(traffic.observed_messages), "forwarded_calls",

@@ -53,7 +53,8 @@ static void check_nothing_is_kept(const struct mp_analysis *analysis)
 	}
 }
 
-static void judge(uint32_t culprit, void (*spoil)(struct script *script, uint64_t *random), void (*check)(const struct mp_analysis *analysis))
+static void judge(uint32_t culprit, void (*spoil)(struct script *script, uint64_t *random),
+                  void (*check)(const struct mp_analysis *analysis))
 {
 	for (uint64_t seed = 1; seed <= SEEDS; seed++) {
 		struct script script = script_of_halo(RANKS, STEPS, culprit, seed);
@@ -69,7 +70,8 @@ static void judge(uint32_t culprit, void (*spoil)(struct script *script, uint64_
 static void drop(struct script *script, uint32_t rank, uint64_t first, uint64_t end)
 {
 	MP_EACH (line, script->lines)
-		line->is_dropped |= line->event.identity.rank == rank && line->event.seq >= first && line->event.seq < end;
+		line->is_dropped |=
+		        line->event.identity.rank == rank && line->event.seq >= first && line->event.seq < end;
 }
 
 static void cut_tails(struct script *script, uint64_t *random)
@@ -111,7 +113,8 @@ static void overwrite_early_history(struct script *script, uint64_t *random)
 
 static void skew_clocks(struct script *script, uint64_t *random)
 {
-	uint64_t skew = mp_random_below(random, 2) ? mp_random_below(random, 100000) : mp_random_below(random, 100ull * MP_SECOND);
+	uint64_t skew = mp_random_below(random, 2) ? mp_random_below(random, 100000)
+	                                           : mp_random_below(random, 100ull * MP_SECOND);
 	uint32_t ahead = mp_random_below(random, 2);
 	MP_EACH (line, script->lines)
 		line->event.time += line->event.identity.rank % 2 == ahead ? skew : 0;

@@ -9,3 +9,4 @@ $(BUILD)/tests/simulate: $(call objects,plain,tests/analyze/simulate.c $(HALO_SO
 $(eval $(call unit_test,analysis,tests/analyze/analysis_test.c tests/analyze/script.c $(HALO_SOURCES),$$(ANALYZE_LIBRARIES)))
 $(eval $(call unit_test,event_fuzz,tests/analyze/fuzz_test.c tests/analyze/script.c $(HALO_SOURCES),$$(ANALYZE_LIBRARIES)))
 $(BUILD)/tests/unit/analysis $(BUILD)/tests/unit/event_fuzz: $(BUILD)/objects/sanitized/analyze.a
+$(BUILD)/tidy/tests/analyze/slow.ok: TIDY_FLAGS = $(MPI_CFLAGS/mpich)

@@ -35,7 +35,8 @@ static void give_up(int signal)
 // Mostly numbers that name something in the job.
 static uint64_t any_number(uint64_t *random)
 {
-	static const uint64_t edges[] = {64, 65, 66, 67, INT32_MAX, INT32_MAX - 1, UINT32_MAX, INT64_MAX, 1ull << 63, UINT64_MAX};
+	static const uint64_t edges[] = {64,         65,        66,         67,        INT32_MAX, INT32_MAX - 1,
+	                                 UINT32_MAX, INT64_MAX, 1ull << 63, UINT64_MAX};
 	switch (mp_random_below(random, 8)) {
 	case 0:
 		return edges[mp_random_below(random, sizeof edges / sizeof *edges)];
@@ -50,7 +51,8 @@ static uint64_t any_number(uint64_t *random)
 
 static void change_field(struct script *script, struct line *line, const struct mp_field *field, uint64_t *random)
 {
-	static const char *const texts[] = {"", "%s%n", "\033[2J\xff\n", "/", "MPI_BYTE", "MPI_INT", "MPI_File_open", "MPI_Recv", "fi_trecv"};
+	static const char *const texts[] = {"",        "%s%n",          "\033[2J\xff\n", "/",       "MPI_BYTE",
+	                                    "MPI_INT", "MPI_File_open", "MPI_Recv",      "fi_trecv"};
 	if (field->type == MP_FIELD_TEXT) {
 		mp_field_set_text(field, &line->payload, texts[mp_random_below(random, sizeof texts / sizeof *texts)]);
 	} else if (field->type == MP_FIELD_LIST) {
@@ -65,7 +67,9 @@ static void change_field(struct script *script, struct line *line, const struct 
 		mp_field_set_number(field, &line->payload, 64);
 	} else {
 		bool is_flags = !strcmp(field->name, "flags") && mp_random_below(random, 2);
-		mp_field_set_number(field, &line->payload, is_flags ? 1ull << mp_random_below(random, 16) | mp_random_below(random, 2) : any_number(random));
+		mp_field_set_number(field, &line->payload,
+		                    is_flags ? 1ull << mp_random_below(random, 16) | mp_random_below(random, 2)
+		                             : any_number(random));
 	}
 }
 
@@ -88,7 +92,8 @@ static void change_line(struct script *script, struct line *line, uint64_t *rand
 		line->event.seq += any_number(random);
 		break;
 	case 2:
-		line->event.identity = (struct mp_identity){mp_random_below(random, 9), mp_random_below(random, 2 * RANKS)};
+		line->event.identity =
+		        (struct mp_identity){mp_random_below(random, 9), mp_random_below(random, 2 * RANKS)};
 		break;
 	case 3:
 		line->event.time = any_number(random) >> 1;
@@ -125,7 +130,8 @@ static void any_events_give_a_report(void)
 		uint64_t random = seed;
 		struct script script = script_of_halo(RANKS, 3, seed % 3 ? seed % RANKS : MP_ANY, seed);
 		for (uint64_t changes = 1 + mp_random_below(&random, 1 << seed % 8); changes; changes--)
-			change_line(&script, &script.lines.items[mp_random_below(&random, script.lines.count)], &random);
+			change_line(&script, &script.lines.items[mp_random_below(&random, script.lines.count)],
+			            &random);
 		struct mp_analysis *analysis = script_analyse(&script);
 		check_report_is_plain(analysis);
 		mp_analysis_destroy(analysis);

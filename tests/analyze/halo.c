@@ -7,7 +7,8 @@
 enum { WORLD_CONTEXT = 64, DOUBLE_TYPE = 1, SIDES = 2, QUIET_NS = 1500 * 1000 * 1000 };
 enum site { RECEIVE = 1, SEND, WAIT, REDUCE, FINALIZE, SITES };
 
-static const char *const calls[SITES] = {NULL, "MPI_Irecv", "MPI_Isend", "MPI_Waitall", "MPI_Allreduce", "MPI_Finalize"};
+static const char *const calls[SITES] = {NULL,          "MPI_Irecv",     "MPI_Isend",
+                                         "MPI_Waitall", "MPI_Allreduce", "MPI_Finalize"};
 
 struct member {
 	struct mp_engine *engine;
@@ -21,12 +22,14 @@ struct member {
 
 static void define(const struct halo_job *job, const struct member *member)
 {
-	MP_EMIT(member->sink, process_started, .format = MP_TRACE_FORMAT, .size = job->ranks, .host = "node", .program = "halo");
+	MP_EMIT(member->sink, process_started, .format = MP_TRACE_FORMAT, .size = job->ranks, .host = "node",
+	        .program = "halo");
 	MP_EMIT(member->sink, object_loaded, .object = 1, .path = "/nonexistent/halo");
 	for (enum site site = RECEIVE; site < SITES; site++)
 		MP_EMIT(member->sink, site_defined, .site = site, .call = calls[site], .objects = {(uint64_t[]){1}, 1},
 		        .addresses = {(uint64_t[]){0x1000 + 0x40 * site}, 1});
-	MP_EMIT(member->sink, type_defined, .type = DOUBLE_TYPE, .size = sizeof(double), .extent = sizeof(double), .name = "MPI_DOUBLE");
+	MP_EMIT(member->sink, type_defined, .type = DOUBLE_TYPE, .size = sizeof(double), .extent = sizeof(double),
+	        .name = "MPI_DOUBLE");
 	MP_EMIT(member->sink, comm_defined, .context = WORLD_CONTEXT, .collectives = member->collectives,
 	        .members = {(uint64_t[]){0, job->ranks, 1}, 3}, .name = "MPI_COMM_WORLD");
 }
@@ -40,11 +43,11 @@ static void exchange(const struct halo_job *job, struct member *member, uint32_t
 	for (int i = 0; i < 2 * SIDES; i++) {
 		bool sends = i >= SIDES;
 		uint32_t peer = peers[i % SIDES];
-		member->ops[i] = (struct mp_op){
-		        .pattern = {WORLD_CONTEXT, 100 + step - (sends && is_stale), .peer = peer, .origin = sends ? rank : peer},
-		        .buffer = {&member->values[i], .size = sizeof(double)},
-		        .site = sends ? SEND : RECEIVE,
-		        .type = DOUBLE_TYPE};
+		member->ops[i] = (struct mp_op){.pattern = {WORLD_CONTEXT, 100 + step - (sends && is_stale),
+		                                            .peer = peer, .origin = sends ? rank : peer},
+		                                .buffer = {&member->values[i], .size = sizeof(double)},
+		                                .site = sends ? SEND : RECEIVE,
+		                                .type = DOUBLE_TYPE};
 		(sends ? mp_send : mp_receive)(member->engine, &member->ops[i]);
 		member->awaited[i] = member->ops[i].id;
 	}
@@ -52,9 +55,10 @@ static void exchange(const struct halo_job *job, struct member *member, uint32_t
 
 static void emit_reduction(const struct member *member)
 {
-	MP_EMIT(member->sink, collective_started, .op = member->awaited[0], .context = WORLD_CONTEXT, .number = member->collectives - 1,
-	        .root = MP_ANY, .send_type = DOUBLE_TYPE, .send_size = sizeof(double), .recv_type = DOUBLE_TYPE, .recv_size = sizeof(double),
-	        .site = REDUCE, .flags = MP_OP_BLOCKING, .kind = MP_ALLREDUCE, .reduction = MP_SUM);
+	MP_EMIT(member->sink, collective_started, .op = member->awaited[0], .context = WORLD_CONTEXT,
+	        .number = member->collectives - 1, .root = MP_ANY, .send_type = DOUBLE_TYPE,
+	        .send_size = sizeof(double), .recv_type = DOUBLE_TYPE, .recv_size = sizeof(double), .site = REDUCE,
+	        .flags = MP_OP_BLOCKING, .kind = MP_ALLREDUCE, .reduction = MP_SUM);
 }
 
 static void reduce_unless_stuck(struct member *member)
@@ -79,7 +83,8 @@ static void emit_state(const struct halo_job *job, const struct member *member, 
 	if (member->site == REDUCE)
 		emit_reduction(member);
 	if (is_stuck)
-		MP_EMIT(member->sink, wait_blocked, .site = member->site, .ops = {member->awaited, member->awaited_count});
+		MP_EMIT(member->sink, wait_blocked, .site = member->site,
+		        .ops = {member->awaited, member->awaited_count});
 	const struct mp_counters *counters = mp_engine_counters(member->engine);
 	MP_EMIT(member->sink, state_ended, .activity = is_stuck ? MP_ACTIVITY_BLOCKED : MP_ACTIVITY_WORKING,
 	        .quiet_ns = is_stuck ? QUIET_NS : 0, .messages = counters->messages, .bytes = counters->bytes);
@@ -104,8 +109,13 @@ static void take_step(const struct halo_job *job, struct world *world, struct me
 
 void halo_simulate(const struct halo_job *job)
 {
-	struct world *world = world_create(&(struct world_config){.ranks = job->ranks, .seed = job->seed, .link_frames = 4,
-	        .engine = {.eager_limit = MP_RAIL_DEFAULT, .fragment_size = MP_RAIL_DEFAULT}, .on_event = job->on_event, .owner = job->owner});
+	struct world *world = world_create(
+	        &(struct world_config){.ranks = job->ranks,
+	                               .seed = job->seed,
+	                               .link_frames = 4,
+	                               .engine = {.eager_limit = MP_RAIL_DEFAULT, .fragment_size = MP_RAIL_DEFAULT},
+	                               .on_event = job->on_event,
+	                               .owner = job->owner});
 	struct member *members = mp_allocate_zeroed(job->ranks, sizeof *members), *end = members + job->ranks;
 	for (struct member *member = members; member < end; member++) {
 		member->engine = world_engine(world, member - members);
@@ -120,7 +130,8 @@ void halo_simulate(const struct halo_job *job)
 		emit_state(job, member, MP_STATE_STALLED);
 	for (const struct member *member = members; member < end; member++) {
 		emit_state(job, member, MP_STATE_ENDING);
-		MP_EMIT(member->sink, process_ended, .ending = hangs ? MP_END_STOPPED : MP_END_FINISHED, .site = hangs ? 0 : FINALIZE);
+		MP_EMIT(member->sink, process_ended, .ending = hangs ? MP_END_STOPPED : MP_END_FINISHED,
+		        .site = hangs ? 0 : FINALIZE);
 	}
 	world_destroy(world);
 	free(members);

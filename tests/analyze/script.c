@@ -1,9 +1,8 @@
 #include "tests/analyze/script.h"
 
-#include "tests/engine/world.h"
 #include "tests/support/check.h"
 
-enum { EVENT_NS = 1000 };
+enum { JOB = 7, EVENT_NS = 1000 };
 
 uint64_t *script_list(struct script *script, uint32_t count)
 {
@@ -18,7 +17,7 @@ static void add(void *owner, uint32_t rank, enum mp_event_kind kind, const union
 	while (script->seqs.count <= rank)
 		MP_PUSH(script->seqs, 0);
 	uint64_t time = 1000ull * MP_SECOND + script->lines.count * EVENT_NS;
-	struct line line = {.event = {{WORLD_JOB, rank}, script->seqs.items[rank]++, time, .kind = kind}};
+	struct line line = {.event = {{JOB, rank}, script->seqs.items[rank]++, time, .kind = kind}};
 	for (const struct mp_field *field = mp_schema_of(kind)->fields; field->name; field++) {
 		memcpy((char *)&line.payload + field->offset, (const char *)event + field->offset, field->size);
 		struct mp_list list = field->type == MP_FIELD_LIST ? mp_field_list(field, event) : (struct mp_list){0};

@@ -12,7 +12,7 @@ struct line {
 
 struct script {
 	MP_ARRAY(struct line) lines;
-	MP_ARRAY(uint64_t) seqs;   // by rank
+	MP_ARRAY(uint64_t) seqs;    // by rank
 	MP_ARRAY(uint64_t *) lists; // that the payloads point into
 };
 

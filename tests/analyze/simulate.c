@@ -108,11 +108,13 @@ int main(int argc, char **argv)
 {
 	if (argc != 6 && argc != 7)
 		errx(2, "usage: simulate DIR RANKS NODES EVENTS_PER_RANK CULPRIT|none [FORMAT]");
-	struct cluster cluster = {argv[1], getpid(), number(argv[2]), number(argv[3]), .format = argv[6] ? number(argv[6]) : MP_TRACE_FORMAT};
+	struct cluster cluster = {argv[1], getpid(), number(argv[2]), number(argv[3]),
+	                          .format = argv[6] ? number(argv[6]) : MP_TRACE_FORMAT};
 	cluster.pipes = mp_allocate_zeroed(cluster.nodes, sizeof(FILE *));
 	for (uint32_t node = 0; node < cluster.nodes; node++)
 		start_node(&cluster, node);
-	halo_simulate(&(struct halo_job){cluster.ranks, number(argv[4]) / HALO_STEP_EVENTS, number(argv[5]), 1, pass_to_node, &cluster});
+	halo_simulate(&(struct halo_job){cluster.ranks, number(argv[4]) / HALO_STEP_EVENTS, number(argv[5]), 1,
+	                                 pass_to_node, &cluster});
 	for (uint32_t node = 0; node < cluster.nodes; node++)
 		fclose(cluster.pipes[node]);
 	bool has_failed = false;
