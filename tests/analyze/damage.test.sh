@@ -49,7 +49,7 @@ test_a_truncated_stream_is_named_and_left_as_it_is() {
 
 test_a_damaged_packet_costs_only_its_own_events() {
 	copy_trace 2
-	head -c 300 /dev/zero | tr '\0' '\376' | dd of="$(last_stream)" bs=1 seek=1000 conv=notrunc status=none
+	head -c 100 /dev/zero | tr '\0' '\376' | dd of="$(last_stream)" bs=1 seek=100 conv=notrunc status=none
 	expect_status 66 matchpoint explain --json trace
 	expect_json out "$STALE_TAG"
 	expect_json out '.ranks == 12 and (.missing[0] | test("events_.* is damaged"))'

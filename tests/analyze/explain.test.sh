@@ -80,7 +80,7 @@ test_a_slow_rank_is_only_a_straggler_while_the_job_runs() {
 	timeout -k 5 120 matchpoint run -o trace -- mpirun.mpich -n 5 "$program" 2>report &
 	job=$!
 	trap 'touch go; wait' EXIT
-	until matchpoint explain --json trace >live.json 2>/dev/null && jq -e '.findings[0].ranks | length == 5' live.json >/dev/null; do
+	until matchpoint explain --json trace >live.json 2>/dev/null && grep -q 'ranks 0-3 wait for it' live.json; do
 		[ ! -s live.json ] || expect_json live.json 'all(.findings[]; .severity == "note")'
 		kill -0 "$job"
 		sleep 0.3
