@@ -17,10 +17,13 @@ static void describe(struct mp_finding *finding, const struct mp_step *step)
 	mp_finding_say(finding, "a message from %s to %s was damaged on rail %s", from, to, rail);
 	if (step->message && step->message->has_envelope)
 		mp_compare_message(&finding->comparison, "message", step->message);
-	mp_finding_detail(finding, "The fragment of %u byte%s at offset %" PRIu64 " of message %" PRIu64 " failed its checksum.",
+	mp_finding_detail(finding,
+	                  "The fragment of %u byte%s at offset %" PRIu64 " of message %" PRIu64 " failed its checksum.",
 	                  fragment->length, mp_plural(fragment->length), fragment->offset, fragment->message);
-	mp_finding_advise(finding, "The bytes changed after they left the sender's buffer, so the program is not at fault. Check that "
-	                           "rail's adapter, driver and offloads, or leave it out of --rails.");
+	mp_finding_advise(
+	        finding,
+	        "The bytes changed after they left the sender's buffer, so the program is not at fault. Check that "
+	        "rail's adapter, driver and offloads, or leave it out of --rails.");
 }
 
 static void locate_receive(struct mp_finding *finding, const struct mp_operation *receive)
@@ -50,7 +53,9 @@ static void on_corrupt_fragment(void *owner, const struct mp_step *step)
 static void on_match(void *owner, const struct mp_step *step)
 {
 	const struct corruption *corruption = owner;
-	struct mp_finding *finding = step->op && step->message ? *(struct mp_finding **)mp_extra(step->message, corruption->finding_offset) : NULL;
+	struct mp_finding *finding =
+	        step->op && step->message ? *(struct mp_finding **)mp_extra(step->message, corruption->finding_offset)
+	                                  : NULL;
 	if (finding)
 		locate_receive(finding, step->op);
 }
@@ -59,7 +64,8 @@ static void start(void *state, struct mp_analysis *analysis)
 {
 	struct corruption *corruption = state;
 	corruption->analysis = analysis;
-	corruption->finding_offset = mp_model_extend(analysis->model, MP_OF_MAIL, sizeof(struct mp_finding *), NULL, NULL);
+	corruption->finding_offset =
+	        mp_model_extend(analysis->model, MP_OF_MAIL, sizeof(struct mp_finding *), NULL, NULL);
 	mp_subscribe(analysis->model, MP_EVENT_fragment_corrupt, on_corrupt_fragment, corruption);
 	mp_subscribe(analysis->model, MP_EVENT_recv_matched, on_match, corruption);
 }

@@ -17,7 +17,8 @@ static bool is_in_hang(const struct mp_analysis *analysis, const struct mp_link 
 static bool has_lost_peer(const struct mp_link *failed)
 {
 	MP_ITEMS_EACH (struct mp_link, link, &failed->process->links, of_process)
-		if (link->peer == failed->peer && link->peer_is_lost && (link == failed || link->loss != MP_LOSS_CLOSED))
+		if (link->peer == failed->peer && link->peer_is_lost &&
+		    (link == failed || link->loss != MP_LOSS_CLOSED))
 			return true;
 	return false;
 }
@@ -43,7 +44,8 @@ static const char *sound_rail_beside(const struct mp_link *failed)
 
 static void report(struct mp_analysis *analysis, const struct mp_link *link)
 {
-	struct mp_finding *finding = mp_find(&analysis->findings, link->process, &(struct mp_fault){"rail-failed", .severity = MP_NOTE});
+	struct mp_finding *finding =
+	        mp_find(&analysis->findings, link->process, &(struct mp_fault){"rail-failed", .severity = MP_NOTE});
 	// Every rank that used the rail sees the one failure.
 	finding->count = 1;
 	mp_ranks_add(&finding->ranks, mp_rank(link->peer));
@@ -55,9 +57,12 @@ static void report(struct mp_analysis *analysis, const struct mp_link *link)
 		return;
 	MP_SCOPED char *name = mp_process_text(link->process), *peer = mp_process_text(link->peer);
 	const char *sound = sound_rail_beside(link);
-	mp_finding_say(finding, "rail %s between %s and %s %s, and the job went on%s%s", mp_rail_name(link->process, link->rail), name, peer,
+	mp_finding_say(finding, "rail %s between %s and %s %s, and the job went on%s%s",
+	               mp_rail_name(link->process, link->rail), name, peer,
 	               link->loss == MP_LOSS_SILENT ? "fell silent" : "failed", sound ? " over " : "", sound ?: "");
-	mp_finding_advise(finding, "No data was lost, but the job may have run slower. Check that rail's interface, cable and switch.");
+	mp_finding_advise(
+	        finding,
+	        "No data was lost, but the job may have run slower. Check that rail's interface, cable and switch.");
 }
 
 static void finish(void *state, struct mp_analysis *analysis)

@@ -97,8 +97,11 @@ static void add_pending(struct casualty *casualty, const struct mp_process *proc
 			add_operation(casualty, op);
 	MP_EACH (wait, process->waits) {
 		const struct mp_selector *probe = &wait->probe;
-		bool probes = wait->is_probe && (probe->peer ? probe->peer == peer : is_member(mp_communicator_of(process, probe->context), peer));
-		if (probes || (process->job == peer->job && (wait->mode == MP_WAIT_FINISH || wait->mode == MP_WAIT_HOST)))
+		bool probes =
+		        wait->is_probe && (probe->peer ? probe->peer == peer
+		                                       : is_member(mp_communicator_of(process, probe->context), peer));
+		if (probes ||
+		    (process->job == peer->job && (wait->mode == MP_WAIT_FINISH || wait->mode == MP_WAIT_HOST)))
 			mp_locate_wait(casualty->draft, process, wait);
 	}
 }
@@ -172,27 +175,41 @@ static bool has_crashed(const struct mp_process *process)
 static char *fate_text(const struct mp_process *process)
 {
 	if (process->ended && process->ending == MP_END_ABORTED)
-		return mp_format("ended the job in %s with status %d", mp_site_call(process->ending_site), process->status);
+		return mp_format("ended the job in %s with status %d", mp_site_call(process->ending_site),
+		                 process->status);
 	if (process->ended)
 		return mp_format("exited with status %d without calling MPI_Finalize", process->status);
 	const char *name = process->signal ? sigabbrev_np((int)process->signal) : NULL;
-	return name ? mp_format("%s SIG%s", has_crashed(process) ? "crashed with" : "was killed by", name) : mp_copy_text("died");
+	return name ? mp_format("%s SIG%s", has_crashed(process) ? "crashed with" : "was killed by", name)
+	            : mp_copy_text("died");
 }
 
 static void advise_on_death(struct mp_finding *finding, const struct mp_process *process)
 {
 	uint32_t rank = mp_rank(process);
 	if (process->ended && process->ending == MP_END_ABORTED)
-		mp_finding_advise(finding, "The other ranks were ended with it. Rank %u's own output may say why.", rank);
+		mp_finding_advise(finding, "The other ranks were ended with it. Rank %u's own output may say why.",
+		                  rank);
 	else if (process->ended)
-		mp_finding_advise(finding, "Have rank %u finish its communication and call MPI_Finalize, or call MPI_Abort to give up.", rank);
+		mp_finding_advise(
+		        finding,
+		        "Have rank %u finish its communication and call MPI_Finalize, or call MPI_Abort to give up.",
+		        rank);
 	else if (has_crashed(process))
-		mp_finding_advise(finding, "Find the crash in rank %u, after its last call: use a core file, gdb or -fsanitize=address.", rank);
+		mp_finding_advise(
+		        finding,
+		        "Find the crash in rank %u, after its last call: use a core file, gdb or -fsanitize=address.",
+		        rank);
 	else if (!process->pid)
-		mp_finding_advise(finding, "Rank %u's own trace is missing. It, or the logs of its host, may say what ended it.", rank);
+		mp_finding_advise(finding,
+		                  "Rank %u's own trace is missing. It, or the logs of its host, may say what ended it.",
+		                  rank);
 	else
-		mp_finding_advise(finding, "Find out what ended process %u on %s: the out-of-memory killer (see dmesg), a limit of the "
-		                           "batch system, or a crash.", process->pid, *process->host ? process->host : "its host");
+		mp_finding_advise(
+		        finding,
+		        "Find out what ended process %u on %s: the out-of-memory killer (see dmesg), a limit of the "
+		        "batch system, or a crash.",
+		        process->pid, *process->host ? process->host : "its host");
 }
 
 static bool is_in_an_error(const struct mp_scene *scene, const struct mp_process *process)
@@ -213,8 +230,12 @@ static void report_death(struct mp_losses *losses, struct mp_scene *scene, struc
 		return;
 	// MPI_Abort is a program's own decision, and its status stays the job's.
 	struct mp_finding *pending = has_aborted ? NULL : pending_with(losses, process), *finding;
-	struct mp_fault fault = {pending ? "peer-lost" : "early-exit", has_aborted ? "aborted" : process->ended ? "exited" : "died",
-	                         pending ? MP_ERROR : MP_NOTE, {process->ending_site}};
+	struct mp_fault fault = {pending ? "peer-lost" : "early-exit",
+	                         has_aborted      ? "aborted"
+	                         : process->ended ? "exited"
+	                                          : "died",
+	                         pending ? MP_ERROR : MP_NOTE,
+	                         {process->ending_site}};
 	bool is_new = mp_find_hang(scene, process, &fault, &finding);
 	if (pending)
 		adopt(finding, pending);
@@ -228,7 +249,8 @@ static void report_death(struct mp_losses *losses, struct mp_scene *scene, struc
 	if (!is_new)
 		return;
 	MP_SCOPED char *name = mp_process_text(process), *fate = fate_text(process);
-	mp_finding_say(finding, "%s %s%s", name, fate, pending ? ", while other ranks had operations pending with it" : "");
+	mp_finding_say(finding, "%s %s%s", name, fate,
+	               pending ? ", while other ranks had operations pending with it" : "");
 	const struct mp_link *witness = has_aborted ? NULL : first_witness(process);
 	if (witness)
 		mp_describe_link(finding, witness);
@@ -240,9 +262,11 @@ static bool is_broken_connection(const struct mp_link *link)
 {
 	const struct mp_process *peer = link->peer;
 	const struct mp_link *own_loss = first_loss(peer, NULL);
-	if (link->loss == MP_LOSS_DIED || (own_loss && own_loss->peer != link->process && own_loss->failed_time < link->failed_time))
+	if (link->loss == MP_LOSS_DIED ||
+	    (own_loss && own_loss->peer != link->process && own_loss->failed_time < link->failed_time))
 		return false;
-	return link->loss != MP_LOSS_RESET || first_loss(peer, link->process) || peer->last_time > link->failed_time + OUTLIVED_NS;
+	return link->loss != MP_LOSS_RESET || first_loss(peer, link->process) ||
+	       peer->last_time > link->failed_time + OUTLIVED_NS;
 }
 
 // Each side's draft locates the send: the sender's as a blocked call, and the receiver's only as sent.
@@ -252,7 +276,8 @@ static void drop_repeated_sends(struct mp_finding *finding)
 	MP_EACH (location, finding->locations) {
 		bool is_repeated = false;
 		MP_EACH (other, finding->locations)
-			is_repeated |= other->site == location->site && other->caption && !location->caption && !strcmp(location->role, "sent");
+			is_repeated |= other->site == location->site && other->caption && !location->caption &&
+			               !strcmp(location->role, "sent");
 		if (is_repeated)
 			free(location->ranks.ranges.items);
 		else
@@ -263,11 +288,14 @@ static void drop_repeated_sends(struct mp_finding *finding)
 
 static void report_connection(struct mp_losses *losses, struct mp_scene *scene, const struct mp_link *link)
 {
-	static const char *const causes[] = {[MP_LOSS_RESET] = "reset", [MP_LOSS_SILENT] = NULL,
-	                                     [MP_LOSS_UNREACHABLE] = "unreachable", [MP_LOSS_MALFORMED] = "malformed"};
+	static const char *const causes[] = {[MP_LOSS_RESET] = "reset",
+	                                     [MP_LOSS_SILENT] = NULL,
+	                                     [MP_LOSS_UNREACHABLE] = "unreachable",
+	                                     [MP_LOSS_MALFORMED] = "malformed"};
 	bool is_silent = link->loss == MP_LOSS_SILENT;
 	struct mp_finding *finding;
-	struct mp_fault fault = {is_silent ? "transfer-stalled" : "peer-lost", causes[link->loss], .severity = MP_ERROR};
+	struct mp_fault fault = {is_silent ? "transfer-stalled" : "peer-lost", causes[link->loss],
+	                         .severity = MP_ERROR};
 	bool is_new = mp_find_hang(scene, link->process, &fault, &finding);
 	struct casualty *here = casualty_of(losses, link->peer), *there = casualty_of(losses, link->process);
 	if (!first_loss(link->peer, link->process))
@@ -276,19 +304,23 @@ static void report_connection(struct mp_losses *losses, struct mp_scene *scene, 
 	mp_finding_add_locations(finding, here->draft);
 	mp_finding_add_locations(finding, there->draft);
 	drop_repeated_sends(finding);
-	mp_party_of(scene, link->process)->blame = mp_party_of(scene, link->peer)->blame = mp_scene_blame(scene, finding);
+	mp_party_of(scene, link->process)->blame = mp_party_of(scene, link->peer)->blame =
+	        mp_scene_blame(scene, finding);
 	if (!is_new)
 		return;
 	MP_SCOPED char *name = mp_process_text(link->process), *peer = mp_process_text(link->peer);
-	mp_finding_say(finding, link->loss == MP_LOSS_UNREACHABLE ? "%s cannot reach %s on rail %s" : "%s lost its connection to %s on rail %s",
+	mp_finding_say(finding,
+	               link->loss == MP_LOSS_UNREACHABLE ? "%s cannot reach %s on rail %s"
+	                                                 : "%s lost its connection to %s on rail %s",
 	               name, peer, mp_rail_name(link->process, link->rail));
 	mp_describe_link(finding, link);
 	const struct mp_link *back = first_loss(link->peer, link->process);
 	// A rank that fails over the loss is then found dead by the other, which tells nothing new.
 	if (back && back->loss != MP_LOSS_DIED)
 		mp_describe_link(finding, back);
-	mp_finding_advise(finding, "The program's calls are not at fault. Check the network and any firewall between the two "
-	                           "hosts, and that --rails names an interface that joins them.");
+	mp_finding_advise(finding,
+	                  "The program's calls are not at fault. Check the network and any firewall between the two "
+	                  "hosts, and that --rails names an interface that joins them.");
 }
 
 static bool has_ended_by_itself(const struct mp_party *party)
@@ -304,8 +336,10 @@ static uint64_t time_of_death(const struct mp_process *process, const struct mp_
 	if (witness && witness->failed_time < time)
 		time = witness->failed_time;
 	bool was_stopped = model->stop_time && time + MP_SECOND > model->stop_time;
-	bool was_outlived = witness && (witness->process->ended || witness->process->last_time > witness->failed_time + OUTLIVED_NS);
-	bool is_alone = was_outlived || (process->vanished ? process->signal == SIGKILL || !process->signal : witness != NULL);
+	bool was_outlived = witness && (witness->process->ended ||
+	                                witness->process->last_time > witness->failed_time + OUTLIVED_NS);
+	bool is_alone =
+	        was_outlived || (process->vanished ? process->signal == SIGKILL || !process->signal : witness != NULL);
 	return process->ended || was_stopped || !is_alone || first_loss(process, NULL) ? 0 : time;
 }
 
@@ -315,7 +349,8 @@ static bool report_first_deaths(struct mp_losses *losses, struct mp_scene *scene
 	MP_EACH (party, scene->parties)
 		MP_ITEMS_EACH (struct mp_link, link, &party->process->links, of_process) {
 			const struct mp_link **first = &witnesses[link->peer->index];
-			if (link->peer_is_lost && link->loss != MP_LOSS_CLOSED && (!*first || link->failed_time < (*first)->failed_time))
+			if (link->peer_is_lost && link->loss != MP_LOSS_CLOSED &&
+			    (!*first || link->failed_time < (*first)->failed_time))
 				*first = link;
 		}
 	struct mp_party *first = NULL;

@@ -114,7 +114,7 @@ void cable_init(struct cable *cable, unsigned number, uint64_t seed)
 	*cable = (struct cable){.random = seed};
 	for (uint32_t rank = 0; rank < 2; rank++) {
 		struct cable_end *end = &cable->ends[rank];
-		end->rail = (struct mp_rail){&OPS, NULL, number, CABLE_FRAME_LIMIT, 256, 0};
+		end->rail = (struct mp_rail){&OPS, NULL, number, .frame_limit = CABLE_FRAME_LIMIT, .eager_limit = 256};
 		end->link = (struct mp_link){.rail = &end->rail, .identity = {1, 1 - rank}};
 		end->cable = cable;
 		end->other = &cable->ends[1 - rank];

@@ -378,6 +378,12 @@ static void lists_the_usable_rails(void)
 	CHECK(strstr(error, "no usable interface 'eth9'") && strstr(error, "ofi:tcp:lo"));
 }
 
+// The TCP providers of libfabric 1.17 leak a list entry for each endpoint that is bound to a completion queue.
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void)
+{
+	return "leak:libfabric.so";
+}
+
 static void run_with_provider(void)
 {
 	printf("# provider '%s'\n", provider);
@@ -402,9 +408,6 @@ int main(void)
 	run_with_provider();
 	if (FI_VERSION_LT(library.version(), FI_VERSION(1, 18))) {
 		provider = "tcp";
-		// This provider leaks a list entry for each endpoint.
-		__lsan_disable();
 		run_with_provider();
-		__lsan_enable();
 	}
 }
