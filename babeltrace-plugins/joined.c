@@ -139,7 +139,7 @@ static void fill_context(struct filling *filling, const struct mp_view *view, co
 	put_text(filling, step->site ? mp_copy_text(step->site->call) : NULL);
 	put_text(filling, step->site ? mp_site_text(step->site) : NULL);
 	for (size_t i = 0; i < PARTS; i++)
-		put_text(filling, has_item ? mp_item_text(&item, parts[i].part) : NULL);
+		put_text(filling, has_item ? mp_item_value(&item, parts[i].part) : NULL);
 	bt_field_bool_set_value(next_field(filling), step->process->pending_is_known);
 	for (enum mp_queue queue = 0; queue < MP_QUEUES; queue++)
 		put_number(filling, mp_queue_depth(view, step->process, queue));

@@ -54,6 +54,12 @@ static void describe_collective(struct mp_item *item, const struct mp_operation 
 		SAY(item, "collective %u", op->collective.number);
 }
 
+static void add_progress(struct mp_item *item, uint64_t moved)
+{
+	size_t used = strlen(item->state);
+	snprintf(item->state + used, sizeof item->state - used, "%s%" PRIu64 " bytes moved", used ? "; " : "", moved);
+}
+
 struct mp_item mp_operation_item(const struct mp_view *view, const struct mp_operation *op)
 {
 	const struct mp_operation_notes *notes = mp_notes_on(view, op);
@@ -86,7 +92,7 @@ struct mp_item mp_operation_item(const struct mp_view *view, const struct mp_ope
 	if (op->is_over && op->outcome != MP_OK)
 		SAY(&item, "%s", MP_LABEL(outcome, op->outcome));
 	else if (!op->is_over && op->moved && !item.filling)
-		SAY(&item, "%" PRIu64 " bytes moved", op->moved);
+		add_progress(&item, op->moved);
 	return item;
 }
 
@@ -187,6 +193,12 @@ static char *part_text(const struct mp_item *item, enum mp_item_part part)
 char *mp_item_text(const struct mp_item *item, enum mp_item_part part)
 {
 	return part_text(item, part) ?: mp_copy_text("");
+}
+
+char *mp_item_value(const struct mp_item *item, enum mp_item_part part)
+{
+	bool is_name = part == MP_ITEM_CONTEXT && item->comm && *item->comm->name;
+	return is_name ? mp_copy_text(item->comm->name) : mp_item_text(item, part);
 }
 
 char *mp_item_phrase(const struct mp_item *item, const struct mp_process *viewer)

@@ -35,6 +35,8 @@ enum mp_item_part {
 
 // Empty where the part does not apply. The caller frees these.
 char *mp_item_text(const struct mp_item *item, enum mp_item_part part);
+// The same for scripts, with no quotation marks around a name.
+char *mp_item_value(const struct mp_item *item, enum mp_item_part part);
 // "receive from 3, tag 107, MPI_COMM_WORLD, 1 MPI_DOUBLE", as seen by one of its two ends.
 char *mp_item_phrase(const struct mp_item *item, const struct mp_process *viewer);
 // "communicator", or what the process's API has in its place.

@@ -91,9 +91,7 @@ static json_t *rank_json(const struct mp_process *process)
 
 static json_t *part_json(const struct mp_item *item, enum mp_item_part part)
 {
-	MP_SCOPED char *text = mp_item_text(item, part);
-	if (part == MP_ITEM_CONTEXT && item->comm && *item->comm->name)
-		return mp_json_text(item->comm->name);
+	MP_SCOPED char *text = mp_item_value(item, part);
 	return *text ? mp_json_text(text) : json_null();
 }
 

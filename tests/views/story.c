@@ -38,7 +38,8 @@ int main(int argc, char **argv)
 	MPI_Comm_set_name(marked, "</script><img src=x id=evil>\033[31m\xff\"");
 	exchange_between_groups(rank);
 	for (long round = argc > 1 ? strtol(argv[1], NULL, 10) : 3; round > 0 && rank < 2; round--)
-		MPI_Sendrecv(values, 1, MPI_INT, !rank, 1, values + 1, 1, MPI_INT, !rank, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+		MPI_Sendrecv(values, 1, MPI_INT, !rank, 1, values + 1, 1, MPI_INT, !rank, 1, MPI_COMM_WORLD,
+		             MPI_STATUS_IGNORE);
 	MPI_Bcast(values, 2, MPI_INT, 1, MPI_COMM_WORLD);
 
 	if (rank == 0) {

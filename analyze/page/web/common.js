@@ -32,12 +32,16 @@ function lastAtMost(items, value, key) {
 
 const clamp = (value, least, most) => Math.max(least, Math.min(value, most));
 
-// Leaves out the columns that are empty below their headings.
+// Leaves out the columns that are empty below their headings. A row's remark goes on a line of its own.
 function table(headings, rows, isMarked = () => false) {
   const columns = [...headings.keys()].filter(column => rows.some(row => row.cells[column]));
   const head = element('tr', '', ...columns.map(column => element('th', '', headings[column])));
-  const body = rows.map(row => element('tr', row.className,
-    ...columns.map(column => element('td', isMarked(column) ? 'marked' : '', row.cells[column] ?? ''))));
+  const body = rows.flatMap(row => {
+    const line = element('tr', row.className,
+      ...columns.map(column => element('td', isMarked(column) ? 'marked' : '', row.cells[column] ?? '')));
+    if (!row.remark) return [line];
+    return [line, element('tr', 'remark', element('td'), Object.assign(element('td', '', row.remark), {colSpan: columns.length - 1}))];
+  });
   return element('div', 'scroll', element('table', '', head, ...body));
 }
 

@@ -2,7 +2,7 @@
 // With more lanes, those in the same state share a card.
 const MOST_UNFOLDED_CARDS = 8;
 // The order of enum mp_item_part.
-const [WHAT, , , CONTEXT, , , PLACE] = Array(8).keys();
+const [WHAT, , , CONTEXT, , , PLACE, STATE] = Array(8).keys();
 
 // Null where no detail was kept.
 function stateAt(lane, time) {
@@ -13,7 +13,7 @@ function stateAt(lane, time) {
   const rows = queues.flatMap(([depth, ...items], index) => {
     const name = report.detail.queues[index], parts = items.map(item => texts[item].split('\t'));
     if (depth > items.length) parts.push([`${(depth - items.length).toLocaleString('en')} more`]);
-    return parts.map(each => ({className: name, parts: each, cells: [name.replace('_', ' '), ...each]}));
+    return parts.map(each => ({className: name, parts: each, remark: each[STATE], cells: [name.replace('_', ' '), ...each]}));
   });
   return {condition: texts[condition], rows};
 }
@@ -39,7 +39,7 @@ function cardElement({group, state}, current) {
   if (lane.count > 1) notes.push(`stands for ${lane.ranks}, which end ${lane.mixed ? 'in various states' : 'alike'}`);
   const card = element('div', group.includes(current) ? 'rank current' : 'rank', element('b', '', rankList(group)),
     ' ', element('span', 'hint', notes.filter(Boolean).join('; ')));
-  if (state?.rows.length) card.append(table(['', '', 'from', 'to', lane.context, 'tag', 'size', '', ''], state.rows));
+  if (state?.rows.length) card.append(table(['', '', 'from', 'to', lane.context, 'tag', 'size', ''], state.rows));
   return card;
 }
 
