@@ -8,6 +8,7 @@
 #include "analyze/report/report.h"
 #include "analyze/view/queues.h"
 #include "analyze/view/steps.h"
+#include "analyze/view/windows.h"
 
 struct chrome {
 	FILE *out;
@@ -130,6 +131,17 @@ static void write_flow(struct chrome *chrome, const struct mp_mail *message, uin
 	fprintf(chrome->out, ",\"id\":%" PRIu64 ",\"bp\":\"e\"}", chrome->flows);
 }
 
+static void write_epoch(struct chrome *chrome, const struct mp_step *step, uint64_t time)
+{
+	const struct mp_window_epoch *epoch = mp_step_epoch(chrome->view, step);
+	if (!epoch || step->kind == MP_EVENT_epoch_granted)
+		return;
+	struct mp_item item = mp_epoch_item(epoch);
+	open_event(chrome, step->kind == MP_EVENT_epoch_opened ? 'b' : 'e', "epoch", item.what, step->process, time);
+	fprintf(chrome->out, ",\"id2\":{\"local\":\"0x%" PRIx64 "\"}", epoch->id);
+	close_with(chrome, "epoch", mp_item_phrase(&item, step->process));
+}
+
 static void write_step(void *owner, const struct mp_step *step, uint64_t time)
 {
 	struct chrome *chrome = owner;
@@ -140,6 +152,7 @@ static void write_step(void *owner, const struct mp_step *step, uint64_t time)
 		((struct sending *)mp_extra(step->message, chrome->of_mail))->time = time;
 	if (step->message && step->kind == MP_EVENT_recv_matched)
 		write_flow(chrome, step->message, time);
+	write_epoch(chrome, step, time);
 	write_counters(chrome, step->process, time);
 }
 

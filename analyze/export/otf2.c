@@ -1,10 +1,12 @@
-// Calls are regions, and the program's messages and collectives are OTF2's MPI records.
+// Calls are regions, and the program's messages, collectives and one-sided operations are OTF2's MPI records.
 #include "analyze/export/otf2.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+
+#include "analyze/view/windows.h"
 
 struct reference {
 	struct mp_entry entry;
@@ -175,6 +177,58 @@ static void write_end(void *owner, const struct mp_operation *op, uint64_t time)
 		OTF2_EvtWriter_MpiIsendComplete(writer, NULL, time, op->id);
 }
 
+static OTF2_RmaWinRef window_of(struct otf2 *otf2, struct mp_communicator *comm)
+{
+	struct reference *reference = mp_table_obtain(&otf2->references, (uintptr_t)comm, 1, sizeof *reference);
+	if (!reference->number) {
+		MP_PUSH(otf2->windows, comm_of(otf2, comm));
+		reference->number = otf2->windows.count;
+	}
+	return reference->number - 1;
+}
+
+static void write_access(struct otf2 *otf2, const struct mp_step *step, uint64_t time)
+{
+	const struct mp_window_accessed_event *event = &step->event->window_accessed;
+	OTF2_EvtWriter *writer = writer_of(otf2, step->process);
+	OTF2_RmaWinRef window = window_of(otf2, step->comm);
+	uint32_t target = mp_group_find(&step->comm->groups[0], step->peer->identity.rank);
+	bool fetches = event->action != MP_WINDOW_UPDATE;
+	if (event->action == MP_WINDOW_PUT)
+		OTF2_EvtWriter_RmaPut(writer, NULL, time, window, target, event->size, event->op);
+	else if (event->action == MP_WINDOW_GET)
+		OTF2_EvtWriter_RmaGet(writer, NULL, time, window, target, event->size, event->op);
+	else
+		OTF2_EvtWriter_RmaAtomic(
+		        writer, NULL, time, window, target,
+		        fetches ? OTF2_RMA_ATOMIC_TYPE_FETCH_AND_ACCUMULATE : OTF2_RMA_ATOMIC_TYPE_ACCUMULATE,
+		        event->action == MP_WINDOW_FETCH ? 0 : event->size, fetches ? event->size : 0, event->op);
+}
+
+static void write_lock(struct otf2 *otf2, const struct mp_step *step, const struct mp_window_epoch *lock, uint64_t time)
+{
+	OTF2_EvtWriter *writer = writer_of(otf2, step->process);
+	OTF2_RmaWinRef window = window_of(otf2, lock->part->comm);
+	uint32_t target = mp_group_find(&lock->part->comm->groups[0], lock->peer->process->identity.rank);
+	OTF2_LockType type = lock->kind == MP_EPOCH_SHARED_LOCK ? OTF2_LOCK_SHARED : OTF2_LOCK_EXCLUSIVE;
+	if (step->kind == MP_EVENT_epoch_opened)
+		OTF2_EvtWriter_RmaRequestLock(writer, NULL, time, window, target, 0, type);
+	if (lock->is_granted && step->kind == MP_EVENT_epoch_closed)
+		OTF2_EvtWriter_RmaReleaseLock(writer, NULL, time, window, target, 0);
+	else if (lock->is_granted)
+		OTF2_EvtWriter_RmaAcquireLock(writer, NULL, time, window, target, 0, type);
+}
+
+// The other kinds of epoch, and flushes, show only as their calls.
+static void write_step(void *owner, const struct mp_step *step, uint64_t time)
+{
+	const struct mp_window_epoch *epoch = mp_step_epoch(((struct otf2 *)owner)->view, step);
+	if (epoch && mp_is_lock(epoch))
+		write_lock(owner, step, epoch, time);
+	else if (step->kind == MP_EVENT_window_accessed && step->comm && step->peer)
+		write_access(owner, step, time);
+}
+
 static void write_gap(void *owner, struct mp_process *process, uint64_t lost_events, uint64_t time)
 {
 	(void)lost_events;
@@ -257,6 +311,7 @@ static void write_archive(struct otf2 *otf2, const struct mp_recording *recordin
 	                                                 .leave = write_leave,
 	                                                 .begin = write_beginning,
 	                                                 .end = write_end,
+	                                                 .step = write_step,
 	                                                 .gap = write_gap};
 	static const OTF2_FlushCallbacks flushing = {always_flush, NULL};
 	static const OTF2_MemoryCallbacks memory = {allocate_one_chunk, free_chunk};
@@ -305,5 +360,6 @@ bool mp_export_otf2(const struct mp_recording *recording, const char *path, stru
 	mp_table_clear(&otf2.references, free);
 	free(otf2.regions.items);
 	free(otf2.comms.items);
+	free(otf2.windows.items);
 	return !otf2.has_failed;
 }

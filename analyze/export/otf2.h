@@ -24,6 +24,7 @@ struct otf2 {
 	struct mp_table references;               // by the address of a site or communicator
 	MP_ARRAY(struct mp_site *) regions;       // by reference
 	MP_ARRAY(struct mp_communicator *) comms; // held; by reference, less one
+	MP_ARRAY(OTF2_CommRef) windows;           // by reference
 	struct mp_error *error;
 	const char *path;
 	bool has_failed;

@@ -126,6 +126,11 @@ void mp_otf2_write_definitions(struct otf2 *otf2, uint64_t length)
 	                               OTF2_UNDEFINED_COMM, OTF2_COMM_FLAG_NONE);
 	for (size_t i = 0; i < otf2->comms.count; i++)
 		write_communicator(&definitions, i + 1, otf2->comms.items[i]);
+	for (size_t i = 0; i < otf2->windows.count; i++) {
+		MP_SCOPED char *name = mp_communicator_text(otf2->comms.items[otf2->windows.items[i] - 1]);
+		OTF2_GlobalDefWriter_WriteRmaWin(definitions.writer, i, string(&definitions, name),
+		                                 otf2->windows.items[i], OTF2_RMA_WIN_FLAG_NONE);
+	}
 	mp_table_clear(&definitions.strings, free);
 	mp_table_clear(&definitions.hosts, free);
 	free(definitions.members.items);

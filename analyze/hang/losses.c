@@ -16,6 +16,7 @@ struct casualty {
 	struct mp_findings drafts;
 	struct mp_finding *draft;
 	enum evidence evidence; // of the operation that the draft describes
+	bool was_told;          // an operation of its own failed because another process had found a peer lost
 };
 
 static struct casualty *casualty_of(struct mp_losses *losses, const struct mp_process *peer)
@@ -72,8 +73,11 @@ static void note_failure(void *owner, const struct mp_step *step)
 	if (op->outcome != MP_PEER_LOST)
 		return;
 	const struct mp_link *loss = first_loss(op->process, mp_partner_of(op));
-	if (loss)
-		add_operation(casualty_of(owner, loss->peer), op);
+	const struct mp_process *lost = loss ? loss->peer : ((struct mp_losses *)owner)->first_lost;
+	if (lost)
+		add_operation(casualty_of(owner, lost), op);
+	if (lost && !loss)
+		casualty_of(owner, op->process)->was_told = true;
 }
 
 static bool is_member(const struct mp_communicator *comm, const struct mp_process *process)
@@ -109,6 +113,9 @@ static void add_pending(struct casualty *casualty, const struct mp_process *proc
 static void note_loss(void *owner, const struct mp_step *step)
 {
 	const struct mp_link *loss = step->peer ? first_loss(step->process, NULL) : NULL;
+	struct mp_losses *losses = owner;
+	if (loss && !losses->first_lost)
+		losses->first_lost = loss->peer;
 	if (loss && loss->peer == step->peer)
 		add_pending(casualty_of(owner, step->peer), step->process, step->peer);
 }
@@ -323,9 +330,10 @@ static void report_connection(struct mp_losses *losses, struct mp_scene *scene, 
 	                  "hosts, and that --rails names an interface that joins them.");
 }
 
-static bool has_ended_by_itself(const struct mp_party *party)
+static bool has_ended_by_itself(struct mp_losses *losses, const struct mp_party *party)
 {
-	return (party->standing == MP_DEAD || has_crashed(party->process)) && !first_loss(party->process, NULL);
+	return (party->standing == MP_DEAD || has_crashed(party->process)) && !first_loss(party->process, NULL) &&
+	       !casualty_of(losses, party->process)->was_told;
 }
 
 // When it was first missed, or 0 if nothing sets its end apart from that of a job that was killed whole.
@@ -372,7 +380,7 @@ bool mp_report_losses(struct mp_losses *losses, struct mp_scene *scene)
 {
 	bool found = false;
 	MP_EACH (party, scene->parties)
-		if (has_ended_by_itself(party)) {
+		if (has_ended_by_itself(losses, party)) {
 			report_death(losses, scene, party);
 			found = true;
 		}

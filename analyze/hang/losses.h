@@ -6,6 +6,7 @@
 // What was pending with each peer when it was lost. Operations that fail are soon gone from the model.
 struct mp_losses {
 	struct mp_table by_peer;
+	const struct mp_process *first_lost;
 };
 
 void mp_losses_watch(struct mp_losses *losses, struct mp_model *model);

@@ -1,5 +1,7 @@
 #include "analyze/view/queues.h"
 
+#include "analyze/view/windows.h"
+
 // Returns whether more are wanted. Without a selection the count is known, so a long queue is not walked.
 static bool offer(struct mp_listing *listing, struct mp_item item)
 {
@@ -77,6 +79,51 @@ LIST(active)
 	MP_ITEMS_EACH (struct mp_operation_notes, notes, &mp_notes_on_process(view, process)->active, active)
 		if (!offer(listing, mp_operation_item(view, (const void *)((char *)notes - view->of_operation))))
 			return;
+}
+
+static struct mp_holdings *holdings(const struct mp_view *view, const struct mp_process *process)
+{
+	return mp_holdings_of(mp_windows_in(view), process);
+}
+
+COUNT(epochs)
+{
+	return holdings(view, process)->epochs;
+}
+
+LIST(epochs)
+{
+	MP_ITEMS_EACH (struct mp_part, part, &holdings(view, process)->parts, of_process)
+		MP_ITEMS_EACH (struct mp_window_epoch, epoch, &part->epochs, of_part)
+			if (!offer(listing, mp_epoch_item(epoch)))
+				return;
+}
+
+COUNT(lock_queue)
+{
+	return holdings(view, process)->lock_requests;
+}
+
+LIST(lock_queue)
+{
+	MP_ITEMS_EACH (struct mp_part, part, &holdings(view, process)->parts, of_process)
+		MP_ITEMS_EACH (struct mp_window_epoch, epoch, &part->lock_queue, of_lock)
+			if (!offer(listing, mp_epoch_item(epoch)))
+				return;
+}
+
+COUNT(one_sided)
+{
+	return holdings(view, process)->open_accesses;
+}
+
+LIST(one_sided)
+{
+	MP_ITEMS_EACH (struct mp_part, part, &holdings(view, process)->parts, of_process)
+		MP_ITEMS_EACH (struct mp_flow, flow, &part->busy_flows, of_busy)
+			MP_EACH (access, flow->listed)
+				if (!offer(listing, mp_access_item(flow, access)))
+					return;
 }
 
 // Within a state each wait is there twice, and until the state ends the old ones hold.

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analyze/base/text.h"
+#include "analyze/view/windows.h"
 
 enum { LIST_SHOWN = 8 };
 enum { HIDDEN = 1, CALL = 2, OF_MESSAGE = 4, OF_WAIT = 8 };
@@ -27,6 +28,12 @@ static const struct {
         [MP_EVENT_collective_started] = {CALL, "starts"},
         [MP_EVENT_collective_completed] = {0, "completes"},
         [MP_EVENT_remote_posted] = {CALL, "posts"},
+        [MP_EVENT_window_accessed] = {CALL, "begins"},
+        [MP_EVENT_window_flushed] = {CALL},
+        [MP_EVENT_epoch_opened] = {CALL, "opens"},
+        [MP_EVENT_epoch_granted] = {0, "is answered in"},
+        [MP_EVENT_epoch_closed] = {CALL, "closes"},
+        [MP_EVENT_window_synced] = {HIDDEN},
         [MP_EVENT_request_freed] = {CALL, "frees the request of"},
         [MP_EVENT_cancel_requested] = {CALL, "asks to cancel"},
         [MP_EVENT_wait_blocked] = {OF_WAIT, "waits in"},
@@ -55,8 +62,8 @@ bool mp_step_is_shown(const struct mp_step *step)
 
 bool mp_step_is_call(const struct mp_step *step)
 {
-	bool is_ours =
-	        step->op && step->op->flags & (MP_OP_INTERNAL | MP_OP_PART) && step->kind != MP_EVENT_remote_posted;
+	bool is_ours = step->op && step->op->flags & (MP_OP_INTERNAL | MP_OP_PART) &&
+	               (step->kind != MP_EVENT_remote_posted || step->process->api == MP_API_MPI);
 	return !step->restated && step->site && kinds[step->kind].traits & CALL && !is_ours;
 }
 
@@ -64,6 +71,8 @@ bool mp_step_item(const struct mp_view *view, const struct mp_step *step, struct
 {
 	unsigned traits = kinds[step->kind].traits;
 	const struct mp_process *process = step->process;
+	if (mp_window_step_item(view, step, item))
+		return true;
 	if (traits & OF_WAIT)
 		*item = mp_wait_item(process, &process->waits.items[process->waits.count - 1]);
 	else if (step->message && (traits & OF_MESSAGE || !step->op))
@@ -123,6 +132,11 @@ static char *process_text(const struct mp_step *step)
 	case MP_EVENT_state_ended:
 		return mp_format("records all that is pending, while %s",
 		                 MP_LABEL(activity, event->state_ended.activity));
+	case MP_EVENT_window_flushed:
+		return step->peer ? mp_format("completes its operations on rank %u%s", mp_rank(step->peer),
+		                              event->window_flushed.local ? ", at its own end" : "")
+		                  : mp_format("completes its operations on every rank%s",
+		                              event->window_flushed.local ? ", at its own end" : "");
 	case MP_EVENT_wait_resumed:
 		return mp_copy_text("stops waiting");
 	case MP_EVENT_wait_returned:

@@ -31,6 +31,20 @@ struct mp_part *mp_part_of(const struct mp_windows *windows, const struct mp_com
 	return mp_table_find(&windows->parts, (uintptr_t)comm, (uintptr_t)process);
 }
 
+struct mp_flow *mp_flow_of(const struct mp_windows *windows, const struct mp_communicator *comm,
+                           const struct mp_process *origin, const struct mp_process *target)
+{
+	return mp_table_find(&windows->flows, (uintptr_t)mp_part_of(windows, comm, origin),
+	                     (uintptr_t)mp_part_of(windows, comm, target));
+}
+
+static void append_to_zeroed(struct mp_chain *chain, struct mp_chain *link)
+{
+	if (!chain->next)
+		mp_chain_init(chain);
+	mp_chain_append(chain, link);
+}
+
 struct mp_window_epoch *mp_epoch_of(const struct mp_windows *windows, const struct mp_process *process, uint64_t id)
 {
 	return mp_table_find(&windows->epochs, (uintptr_t)process, id);
@@ -47,13 +61,11 @@ static struct mp_part *obtain_part(struct mp_windows *windows, struct mp_communi
 		return part;
 	part->comm = comm;
 	part->process = process;
-	struct mp_chain *parts = mp_extra(comm, windows->of_comm);
 	struct mp_chain *chains[] = {&part->epochs, &part->lock_queue, &part->flows, &part->busy_flows};
 	for (size_t i = 0; i < sizeof chains / sizeof *chains; i++)
 		mp_chain_init(chains[i]);
-	if (!parts->next)
-		mp_chain_init(parts);
-	mp_chain_append(parts, &part->of_window);
+	append_to_zeroed(mp_extra(comm, windows->of_comm), &part->of_window);
+	append_to_zeroed(&mp_holdings_of(windows, process)->parts, &part->of_process);
 	return part;
 }
 
@@ -77,18 +89,8 @@ static void on_defined(void *owner, const struct mp_step *step)
 	struct mp_part *part = obtain_part(owner, step->comm, step->process);
 	if (!part || event->flavor > MP_WINDOW_SHARED)
 		return;
-	part->is_defined = true;
 	part->flavor = event->flavor;
 	part->base = event->base;
-	part->size = event->size;
-	part->unit = event->unit;
-}
-
-static void on_freed(void *owner, const struct mp_step *step)
-{
-	struct mp_part *part = mp_part_of(owner, step->comm, step->process);
-	if (part)
-		part->is_defined = false;
 }
 
 static void add_request(struct mp_windows *windows, struct mp_flow *flow, uint64_t id)
@@ -116,8 +118,7 @@ static void on_travelling(void *owner, const struct mp_step *step)
 {
 	struct mp_windows *windows = owner;
 	const struct mp_communicator *comm = mp_communicator_of(step->process, step->event->remote_posted.space);
-	struct mp_flow *flow = mp_table_find(&windows->flows, (uintptr_t)mp_part_of(windows, comm, step->process),
-	                                     (uintptr_t)mp_part_of(windows, comm, step->peer));
+	struct mp_flow *flow = mp_flow_of(windows, comm, step->process, step->peer);
 	if (!flow || !flow->latest_request)
 		return;
 	free_request(windows, flow->latest_request);
@@ -134,7 +135,7 @@ static void on_accessed(void *owner, const struct mp_step *step)
 	struct mp_flow *flow = mp_flow_between(windows, obtain_part(windows, step->comm, step->process), target);
 	if (!flow->open_count++)
 		mp_chain_append(&flow->origin->busy_flows, &flow->of_busy);
-	flow->open_bytes += event->size;
+	mp_holdings_of(windows, step->process)->open_accesses++;
 	if (flow->listed.count < MP_ACCESSES_LISTED)
 		MP_PUSH(flow->listed,
 		        (struct mp_open_access){step->site, event->action, event->address, event->size, step->time});
@@ -148,7 +149,8 @@ static void forget_accesses(struct mp_windows *windows, struct mp_flow *flow)
 {
 	MP_ITEMS_EACH (struct mp_window_request, request, &flow->requests, of_flow)
 		free_request(windows, request);
-	flow->open_count = flow->open_bytes = flow->listed.count = 0;
+	mp_holdings_of(windows, flow->origin->process)->open_accesses -= flow->open_count;
+	flow->open_count = flow->listed.count = 0;
 	mp_chain_remove(&flow->of_busy);
 }
 
@@ -220,7 +222,9 @@ static void on_opened(void *owner, const struct mp_step *step)
 	mp_table_add(&windows->epochs, &epoch->entry, (uintptr_t)step->process, epoch->id);
 	mp_chain_append(&part->epochs, &epoch->of_part);
 	mp_chain_init(&epoch->of_lock);
+	mp_holdings_of(windows, step->process)->epochs++;
 	if (mp_is_lock(epoch)) {
+		mp_holdings_of(windows, step->peer)->lock_requests++;
 		mp_chain_append(&epoch->peer->lock_queue, &epoch->of_lock);
 		mp_flow_between(windows, part, epoch->peer)->lock = epoch;
 	}
@@ -248,8 +252,11 @@ static void on_granted(void *owner, const struct mp_step *step)
 
 static void free_epoch(struct mp_windows *windows, struct mp_window_epoch *epoch)
 {
-	if (mp_is_lock(epoch))
+	mp_holdings_of(windows, epoch->part->process)->epochs--;
+	if (mp_is_lock(epoch)) {
+		mp_holdings_of(windows, epoch->peer->process)->lock_requests--;
 		mp_flow_between(windows, epoch->part, epoch->peer)->lock = NULL;
+	}
 	mp_chain_remove(&epoch->of_part);
 	mp_chain_remove(&epoch->of_lock);
 	mp_table_remove(&windows->epochs, &epoch->entry);
@@ -260,6 +267,7 @@ static void on_closed(void *owner, const struct mp_step *step)
 {
 	struct mp_windows *windows = owner;
 	struct mp_window_epoch *epoch = mp_epoch_of(windows, step->process, step->event->epoch_closed.op);
+	windows->just_closed = epoch ? *epoch : (struct mp_window_epoch){0};
 	if (!epoch)
 		return;
 	if (epoch->kind != MP_EPOCH_EXPOSURE)
@@ -268,31 +276,35 @@ static void on_closed(void *owner, const struct mp_step *step)
 	free_epoch(windows, epoch);
 }
 
-// The process's next state brings its epochs back.
-static void on_gap(void *owner, const struct mp_step *step)
-{
-	struct mp_windows *windows = owner;
-	MP_TABLE_EACH (struct mp_part, part, &windows->parts) {
-		if (part->process != step->process)
-			continue;
-		MP_ITEMS_EACH (struct mp_window_epoch, epoch, &part->epochs, of_part)
-			free_epoch(windows, epoch);
-		MP_ITEMS_EACH (struct mp_flow, flow, &part->busy_flows, of_busy)
-			forget_accesses(windows, flow);
-	}
-}
-
-static void empty_part(struct mp_windows *windows, struct mp_part *part)
+static void forget_pending(struct mp_windows *windows, struct mp_part *part)
 {
 	MP_ITEMS_EACH (struct mp_window_epoch, epoch, &part->epochs, of_part)
 		free_epoch(windows, epoch);
+	MP_ITEMS_EACH (struct mp_flow, flow, &part->busy_flows, of_busy)
+		forget_accesses(windows, flow);
+}
+
+// The process's next state brings its epochs back.
+static void on_gap(void *owner, const struct mp_step *step)
+{
+	struct mp_chain *parts = &mp_holdings_of(owner, step->process)->parts;
+	if (parts->next)
+		MP_ITEMS_EACH (struct mp_part, part, parts, of_process)
+			forget_pending(owner, part);
+}
+
+static void free_part(struct mp_windows *windows, struct mp_part *part)
+{
 	MP_ITEMS_EACH (struct mp_flow, flow, &part->flows, of_origin) {
 		TELL(windows, release_flow, flow);
-		forget_accesses(windows, flow);
 		mp_table_remove(&windows->flows, &flow->entry);
 		free(flow->listed.items);
 		free(flow);
 	}
+	TELL(windows, release_part, part);
+	mp_chain_remove(&part->of_process);
+	mp_table_remove(&windows->parts, &part->entry);
+	free(part);
 }
 
 static void release_window(void *owner, void *comm)
@@ -302,17 +314,17 @@ static void release_window(void *owner, void *comm)
 	if (!parts->next)
 		return;
 	MP_ITEMS_EACH (struct mp_part, part, parts, of_window)
-		empty_part(windows, part);
-	MP_ITEMS_EACH (struct mp_part, part, parts, of_window) {
-		TELL(windows, release_part, part);
-		mp_table_remove(&windows->parts, &part->entry);
-		free(part);
-	}
+		forget_pending(windows, part);
+	MP_ITEMS_EACH (struct mp_part, part, parts, of_window)
+		free_part(windows, part);
 }
 
-void mp_windows_watch(struct mp_windows *windows, struct mp_model *model)
+static void start(void *state, struct mp_analysis *analysis)
 {
+	struct mp_windows *windows = state;
+	struct mp_model *model = analysis->model;
 	mp_epoch_classes_init(windows);
+	windows->of_process = mp_model_extend(model, MP_OF_PROCESS, sizeof(struct mp_holdings), NULL, NULL);
 	windows->of_comm = mp_model_extend(model, MP_OF_COMM, sizeof(struct mp_chain), release_window, windows);
 	mp_subscribe_with_restated(model, MP_EVENT_window_defined, on_defined, windows);
 	mp_subscribe_with_restated(model, MP_EVENT_epoch_opened, on_opened, windows);
@@ -322,12 +334,12 @@ void mp_windows_watch(struct mp_windows *windows, struct mp_model *model)
 	mp_subscribe(model, MP_EVENT_window_flushed, on_flushed, windows);
 	mp_subscribe(model, MP_EVENT_remote_posted, on_travelling, windows);
 	mp_subscribe(model, MP_EVENT_wait_returned, on_returned, windows);
-	mp_subscribe(model, MP_EVENT_comm_freed, on_freed, windows);
 	mp_subscribe(model, MP_TOPIC_GAP, on_gap, windows);
 }
 
-void mp_windows_clear(struct mp_windows *windows)
+static void destroy(void *state)
 {
+	struct mp_windows *windows = state;
 	mp_table_clear(&windows->parts, free);
 	mp_table_clear(&windows->flows, free);
 	mp_table_clear(&windows->epochs, free);
@@ -348,16 +360,6 @@ size_t mp_windows_extend_parts(struct mp_windows *windows, size_t size)
 size_t mp_windows_extend_flows(struct mp_windows *windows, size_t size)
 {
 	return sizeof(struct mp_flow) + (windows->flow_extras += size) - size;
-}
-
-static void start(void *state, struct mp_analysis *analysis)
-{
-	mp_windows_watch(state, analysis->model);
-}
-
-static void destroy(void *state)
-{
-	mp_windows_clear(state);
 }
 
 const struct mp_check mp_windows_check = {sizeof(struct mp_windows), start, NULL, destroy};

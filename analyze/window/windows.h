@@ -9,14 +9,19 @@ struct mp_part {
 	struct mp_entry entry;
 	struct mp_communicator *comm;
 	struct mp_process *process;
-	bool is_defined; // and not yet freed; without it, the next four are not known
 	enum mp_window_flavor flavor;
-	uint64_t base, size, unit;
+	uint64_t base;              // 0 in a dynamic window, and if its definition was lost
 	struct mp_chain epochs;     // mp_window_epoch.of_part: those that this member has open
 	struct mp_chain lock_queue; // mp_window_epoch.of_lock: the members' locks on this part, as they were asked for
 	struct mp_chain flows;      // mp_flow.of_origin
 	struct mp_chain busy_flows; // mp_flow.of_busy: those with open operations
-	struct mp_chain of_window;
+	struct mp_chain of_window, of_process;
+};
+
+// A process's parts, and what is pending in all of them.
+struct mp_holdings {
+	struct mp_chain parts;                         // mp_part.of_process; zeroed until the first
+	uint64_t epochs, lock_requests, open_accesses; // its own epochs and operations, and the requests for its locks
 };
 
 struct mp_window_epoch {
@@ -35,14 +40,14 @@ struct mp_open_access {
 	uint64_t address, size, time;
 };
 
-enum { MP_ACCESSES_LISTED = 8 };
+enum { MP_ACCESSES_LISTED = 64 };
 
 // All that one member does to another's part.
 struct mp_flow {
 	struct mp_entry entry;
 	struct mp_part *origin, *target;
 	const struct mp_window_epoch *lock;     // null unless the origin has one open
-	uint64_t open_count, open_bytes;        // of the operations that are not complete at the target
+	uint64_t open_count;                    // of the operations that are not complete at the target
 	MP_ARRAY(struct mp_open_access) listed; // the oldest of those
 	struct mp_chain requests, of_origin, of_busy;
 	struct mp_window_request *latest_request; // if the latest operation has one
@@ -63,19 +68,17 @@ struct mp_window_listener {
 	void (*release_part)(void *owner, struct mp_part *part);
 };
 
-// The state of mp_windows_check. Elsewhere it starts zeroed.
+// The state of mp_windows_check.
 struct mp_windows {
 	struct mp_table parts; // in order of first mention
 	struct mp_table flows, epochs, requests;
 	struct mp_operation_class lock_class, handshake_class;
-	size_t of_comm, part_extras, flow_extras;
+	struct mp_window_epoch just_closed; // by the current step; it has no part if it was not known
+	size_t of_comm, of_process, part_extras, flow_extras;
 	MP_ARRAY(struct mp_window_listener) listeners;
 };
 
-// Before the first event. Clear it after the model has been destroyed.
-void mp_windows_watch(struct mp_windows *windows, struct mp_model *model);
-void mp_windows_clear(struct mp_windows *windows);
-// Before the first event too. Listeners run in this order. The others add zeroed bytes, like mp_model_extend.
+// Before the first event. Listeners run in this order. The others add zeroed bytes, like mp_model_extend.
 void mp_windows_listen(struct mp_windows *windows, const struct mp_window_listener *listener);
 size_t mp_windows_extend_parts(struct mp_windows *windows, size_t size);
 size_t mp_windows_extend_flows(struct mp_windows *windows, size_t size);
@@ -85,7 +88,14 @@ struct mp_flow *mp_flow_between(struct mp_windows *windows, struct mp_part *orig
 // These give null for what is not known.
 struct mp_part *mp_part_of(const struct mp_windows *windows, const struct mp_communicator *comm,
                            const struct mp_process *process);
+struct mp_flow *mp_flow_of(const struct mp_windows *windows, const struct mp_communicator *comm,
+                           const struct mp_process *origin, const struct mp_process *target);
 struct mp_window_epoch *mp_epoch_of(const struct mp_windows *windows, const struct mp_process *process, uint64_t id);
+
+static inline struct mp_holdings *mp_holdings_of(const struct mp_windows *windows, const struct mp_process *process)
+{
+	return mp_extra(process, windows->of_process);
+}
 
 static inline bool mp_is_lock(const struct mp_window_epoch *epoch)
 {
@@ -94,5 +104,5 @@ static inline bool mp_is_lock(const struct mp_window_epoch *epoch)
 
 // "the window \"halo\"", "the window from MPI_Win_create at halo.c:30". The caller frees it.
 char *mp_window_text(const struct mp_communicator *comm);
-// For mp_windows_watch: how an epoch that waits takes part in the wait-for graph.
+// Sets how an epoch that waits takes part in the wait-for graph.
 void mp_epoch_classes_init(struct mp_windows *windows);

@@ -34,6 +34,7 @@ static void outside_epochs(void)
 
 static void inside_a_lock(void)
 {
+	MPI_Win_fence(0, window);
 	MPI_Win_lock(MPI_LOCK_SHARED, right, 0, window);
 	REFUSED(MPI_ERR_RMA_SYNC, put(1, rank, at(rank, 0)));
 	REFUSED(MPI_ERR_RMA_SYNC, MPI_Win_lock(MPI_LOCK_SHARED, right, 0, window));
@@ -52,6 +53,7 @@ static void inside_a_lock(void)
 		REFUSED(MPI_ERR_RMA_FLAVOR, MPI_Win_attach(window, &old, sizeof old));
 	}
 	MPI_Win_unlock(right, window);
+	REFUSED(MPI_ERR_RMA_SYNC, put(1, right, at(right, 0)));
 }
 
 // Only the target knows what is attached, so the call that completes the operation fails.

@@ -45,9 +45,10 @@ static struct mp_type *create(const char *name, const struct mp_layout *layout, 
 {
 	struct shadow *shadow = mp_allocate(sizeof *shadow + count * sizeof *parts);
 
-	*shadow = (struct shadow){.type = {.layout = layout, .id = ++last_id, .references = 1, .scalar = scalar},
-	                          .name = mp_must(strdup(name)),
-	                          .part_count = count};
+	*shadow = (struct shadow){
+	        .type = {.layout = layout, .id = ++last_id, .references = 1, .is_basic = !parts, .scalar = scalar},
+	        .name = mp_must(strdup(name)),
+	        .part_count = count};
 	for (size_t i = 0; i < count; i++) {
 		shadow->parts[i] = parts[i];
 		mp_type_hold(parts[i].type);

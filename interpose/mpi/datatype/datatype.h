@@ -9,6 +9,7 @@ struct mp_type {
 	const struct mp_layout *layout;
 	uint32_t id; // for the trace
 	unsigned references;
+	bool is_basic;
 	enum mp_scalar scalar;    // of all its basic elements, or MP_SCALARS
 	uint32_t valid_operators; // a bit for each that the host has accepted for it
 };

@@ -49,10 +49,15 @@ static bool check_no_access(struct mp_call *call, const struct mp_win *win)
 	return win->mode == MP_NO_ACCESS || refuse_order(call, open[win->mode]);
 }
 
-static bool check_fence_unused(struct mp_call *call, const struct mp_win *win)
+// A fence that no operation has followed turns out to have opened no epoch.
+static bool leave_fence(struct mp_call *call, struct mp_win *win)
 {
-	return !win->has_fenced_operations ||
-	       refuse_order(call, "operations since the last MPI_Win_fence need another fence to complete them");
+	if (win->has_fenced_operations)
+		return refuse_order(call,
+		                    "operations since the last MPI_Win_fence need another fence to complete them");
+	if (win->window.fence.id)
+		mp_epoch_close(&win->window, &win->window.fence, mp_call_site(call));
+	return true;
 }
 
 static bool check_not_posted(struct mp_call *call, const struct mp_win *win)
@@ -110,8 +115,7 @@ static void post(struct mp_call *call, struct mp_win *win, MPI_Group group, int 
 static void start(struct mp_call *call, struct mp_win *win, MPI_Group group, int assertions)
 {
 	if (!check_assertions(call, assertions, MPI_MODE_NOCHECK) || !check_no_access(call, win) ||
-	    !check_fence_unused(call, win) ||
-	    !open_epochs(call, win, group, MP_EPOCH_ACCESS, assertions & MPI_MODE_NOCHECK))
+	    !leave_fence(call, win) || !open_epochs(call, win, group, MP_EPOCH_ACCESS, assertions & MPI_MODE_NOCHECK))
 		return;
 	win->mode = MP_STARTED;
 	mp_await_epochs(win, MP_EPOCH_ACCESS, call);
@@ -166,7 +170,7 @@ static void lock(struct mp_call *call, struct mp_win *win, int type, int rank, i
 		          type);
 	if (call->failure || !check_assertions(call, assertions, MPI_MODE_NOCHECK) || rank == MPI_PROC_NULL ||
 	    !mp_check_target(call, win, rank) || (win->mode != MP_LOCKED && !check_no_access(call, win)) ||
-	    !check_fence_unused(call, win))
+	    !leave_fence(call, win))
 		return;
 	if (win->window.members[rank].access.id) {
 		mp_refuse(call, MPI_ERR_RMA_SYNC, "this process has already locked rank %d", rank);
@@ -181,7 +185,7 @@ static void lock(struct mp_call *call, struct mp_win *win, int type, int rank, i
 static void lock_all(struct mp_call *call, struct mp_win *win, int assertions)
 {
 	if (!check_assertions(call, assertions, MPI_MODE_NOCHECK) || !check_no_access(call, win) ||
-	    !check_fence_unused(call, win))
+	    !leave_fence(call, win))
 		return;
 	win->mode = MP_LOCKED_ALL;
 	for (uint32_t rank = 0; rank < win->window.size && !call->failure; rank++)

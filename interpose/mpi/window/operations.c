@@ -96,8 +96,7 @@ static __attribute__((cold)) bool refuse_epoch(struct mp_call *call, const struc
 
 SPECIALIZED bool check_epoch(struct mp_call *call, const struct mp_win *win, int rank)
 {
-	return win->window.members[rank].access.id || (win->mode == MP_NO_ACCESS && win->window.fence.id) ||
-	       refuse_epoch(call, win, rank);
+	return win->window.members[rank].access.id || win->window.fence.id || refuse_epoch(call, win, rank);
 }
 
 static __attribute__((cold)) bool refuse_range(struct mp_call *call, const struct mp_window_member *member, int rank,
@@ -137,7 +136,11 @@ SPECIALIZED bool place(struct mp_call *call, const struct mp_win *win, int rank,
 static bool choose_comparison(struct mp_call *call, const struct mp_type *type, struct mp_atomic *atomic)
 {
 	size_t size = type->layout->size;
-	// Whatever the type, it is the bits that are compared.
+#ifndef OPEN_MPI
+	// Open MPI alone compares the bits of other types, and its programs may count on that.
+	if (!type->is_basic || type->scalar > MP_UINT128)
+		size = 0;
+#endif
 	for (enum mp_scalar scalar = MP_UINT8; scalar <= MP_UINT128; scalar += 2)
 		if (mp_scalar_size(scalar) == size && type->layout->is_dense && !type->layout->low) {
 			*atomic = (struct mp_atomic){MP_UPDATE_IF_EQUAL, scalar, .fetches = true};

@@ -12,7 +12,7 @@ struct mp_win {
 	struct mp_comm *comm; // null if the window's traffic stays with the host
 	struct mp_window window;
 
-	enum mp_access_mode mode; // a fence's epoch counts only with MP_NO_ACCESS
+	enum mp_access_mode mode; // MP_NO_ACCESS between fences too
 	bool is_posted;
 	bool has_fenced_operations; // which only the next fence completes
 	bool is_crowded;            // its members on this node outnumber the processors
