@@ -44,8 +44,11 @@ static void on_access(void *owner, struct mp_flow *flow, const struct mp_step *s
 	enum mp_window_action action = step->event->window_accessed.action;
 	if (!flow->lock)
 		return;
-	if (action != MP_WINDOW_GET && action != MP_WINDOW_FETCH)
+	if (action != MP_WINDOW_GET && action != MP_WINDOW_FETCH) {
 		pass_on(ordering, flow->origin->process, flow->target->process);
+		// What the origin says from here on can be told from the write itself.
+		mp_order_mark(ordering->order, flow->origin->process);
+	}
 	if (action != MP_WINDOW_PUT && action != MP_WINDOW_UPDATE)
 		((struct handshake *)mp_extra(flow, ordering->of_flow))->has_read = true;
 }

@@ -6,6 +6,7 @@
 #include "analyze/window/races.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <xxhash.h>
 
 #include "analyze/base/text.h"
@@ -37,6 +38,8 @@ struct touch {
 	struct mp_paint paint;
 	struct ending *ending;
 	struct mp_site *site;
+	// Of a write under a lock: when the origin made it, and from when the target could see it. Otherwise 0.
+	mp_moment made, visible;
 	uint8_t action, side;
 	bool is_passive;
 };
@@ -62,10 +65,16 @@ struct history {
 	struct ending *at_origin, *at_target;
 };
 
-// How sure a finding is, by the best of its occurrences.
+// Ways in which the program might have ordered two operations unseen.
+enum excuse {
+	SHARED_FLAG = 1, // a plain store in a shared window, made after the first was complete
+	POLLED = 2,      // the second waited until the first was seen to have arrived
+	FETCHED = 4,     // likewise, and an atomic operation had fetched something by then
+};
+
 struct verdict {
 	struct mp_finding *finding;
-	bool needs_no_flag; // flags in shared memory could not have ordered it
+	unsigned excuses; // those that every occurrence has
 	struct mp_site *buffers[2];
 };
 
@@ -75,7 +84,8 @@ struct races {
 	const struct mp_shapes *shapes;
 	size_t of_process, of_flow;
 	uint64_t touches, effort;
-	bool has_run_out, has_shared_flags;
+	unsigned excuses; // those for which the program has the means
+	bool has_run_out, has_fetched;
 	mp_span_list spans[3]; // by side
 	MP_ARRAY(struct verdict) verdicts;
 };
@@ -233,15 +243,28 @@ static uint32_t line_of(struct mp_site *site)
 	return stack->frames.count ? stack->frames.items->line : 0;
 }
 
+static unsigned excuses_of(const struct probe *probe)
+{
+	const struct touch *first = probe->found;
+	const struct mp_order *order = probe->races->order;
+	const struct mp_process *earlier = probe->found_in->flow->origin->process;
+	struct mp_past past = mp_order_present(order, probe->step->process);
+	// If the news came from the first one's origin instead, that origin should have flushed before giving it.
+	bool may_have_seen = first->visible && mp_order_precedes(order, first->visible, past) &&
+	                     mp_order_horizon(order, past, earlier) <= first->made;
+	return (first->ending->moment && (first->is_passive || probe->flow->lock) ? SHARED_FLAG : 0) |
+	       (may_have_seen ? POLLED : 0) | (may_have_seen && probe->races->has_fetched ? FETCHED : 0);
+}
+
 static void weigh(struct races *races, struct mp_finding *finding, const struct probe *probe)
 {
 	const struct touch *first = probe->found;
 	if (finding->count == 1)
-		MP_PUSH(races->verdicts, (struct verdict){.finding = finding});
+		MP_PUSH(races->verdicts, (struct verdict){.finding = finding, .excuses = UINT_MAX});
 	struct verdict *verdict = races->verdicts.items;
 	while (verdict->finding != finding)
 		verdict++;
-	verdict->needs_no_flag |= !first->ending->moment || (!first->is_passive && !probe->flow->lock);
+	verdict->excuses &= excuses_of(probe);
 	if (first->side != TARGET)
 		verdict->buffers[0] = first->site;
 	if (probe->side != TARGET)
@@ -325,12 +348,16 @@ static void remember(const struct probe *probe)
 	}
 	(*ending)->references++;
 	struct touch *touch = mp_allocate(sizeof *touch);
-	*touch = (struct touch){{++races->touches, 1, release_touch},
-	                        *ending,
-	                        probe->step->site,
-	                        action,
-	                        probe->side,
-	                        probe->flow->lock};
+	*touch = (struct touch){.paint = {++races->touches, 1, release_touch},
+	                        .ending = *ending,
+	                        .site = probe->step->site,
+	                        .action = action,
+	                        .side = probe->side,
+	                        .is_passive = probe->flow->lock};
+	if (touch->is_passive && probe->manner.writes && probe->owner != probe->step->process) {
+		touch->visible = mp_order_mark(races->order, probe->owner);
+		touch->made = mp_order_mark(races->order, probe->step->process);
+	}
 	MP_EACH (span, races->spans[probe->side])
 		mp_layers_paint(&lane_for(probe, history, *span)->layers, *span, &touch->paint);
 	mp_paint_drop(&touch->paint);
@@ -386,6 +413,7 @@ static void on_access(void *owner, struct mp_flow *flow, const struct mp_step *s
 	for (enum side side = TARGET; side <= RESULT; side++)
 		if (side != SOURCE && probes[side].owner)
 			remember(&probes[side]);
+	races->has_fetched |= flow->lock && event->action >= MP_WINDOW_FETCH;
 }
 
 static void end_at(struct ending **ending, mp_moment moment)
@@ -428,8 +456,10 @@ static void on_opened(void *owner, const struct mp_window_epoch *epoch)
 
 static void on_synced(void *owner, const struct mp_step *step)
 {
-	(void)step;
-	((struct races *)owner)->has_shared_flags = true;
+	struct races *races = owner;
+	const struct mp_part *part =
+	        mp_part_of(mp_check_state(races->analysis, &mp_windows_check), step->comm, step->process);
+	races->excuses |= POLLED | (part && part->flavor == MP_WINDOW_SHARED ? SHARED_FLAG : 0);
 }
 
 static void release_process(void *owner, void *process)
@@ -457,6 +487,7 @@ static void start(void *state, struct mp_analysis *analysis)
 	races->order = mp_check_state(analysis, &mp_order_check);
 	races->shapes = mp_check_state(analysis, &mp_shapes_check);
 	races->effort = FIRST_EFFORT;
+	races->excuses = FETCHED;
 	races->of_process =
 	        mp_model_extend(analysis->model, MP_OF_PROCESS, sizeof(struct shelf *), release_process, races);
 	races->of_flow = mp_windows_extend_flows(windows, sizeof(struct history));
@@ -472,12 +503,14 @@ static void finish(void *state, struct mp_analysis *analysis)
 {
 	struct races *races = state;
 	MP_EACH (verdict, races->verdicts) {
-		if (verdict->needs_no_flag || !races->has_shared_flags)
+		unsigned excuses = verdict->excuses & races->excuses;
+		if (!excuses)
 			continue;
 		verdict->finding->severity = MP_NOTE;
 		mp_finding_detail(verdict->finding,
-		                  "The program calls MPI_Win_sync on a shared window, so it may order them by "
-		                  "loads and stores, which the trace does not show.");
+		                  "This may be no race: the program could %s, which the trace does not show.",
+		                  excuses & SHARED_FLAG ? "order them by loads and stores in its shared window"
+		                                        : "wait until it has seen the first one's bytes arrive");
 	}
 	if (races->has_run_out)
 		MP_PUSH(analysis->remarks, mp_copy_text("Some one-sided operations have so many pieces that only a "

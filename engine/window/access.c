@@ -180,7 +180,7 @@ void mp_window_trace_flush(struct mp_window *window, uint32_t rank, bool is_loca
 
 void mp_window_trace_sync(struct mp_window *window, uint32_t site)
 {
-	if (window->flavor != MP_WINDOW_SHARED || window->was_synced)
+	if (window->was_synced)
 		return;
 	window->was_synced = true;
 	MP_EMIT(window->sink, window_synced, .context = window->context, .site = site);

@@ -177,6 +177,7 @@ void mp_epochs_lose_member(struct mp_window *window, uint32_t rank, enum mp_loss
 		return;
 	window->has_lost_member = mp_own_part(window)->control->is_broken = true;
 	struct mp_window_member *member = &window->members[rank];
+	member->pid = 0;
 	mp_chain_remove(&member->own_claim.waiting);
 	end_wait(window, &member->access, MP_PEER_LOST);
 	end_wait(window, &member->exposure, MP_PEER_LOST);

@@ -33,6 +33,32 @@ runs_untraced() {
 	expect_status 0 matchpoint run --no-trace -- "mpirun.$1" -n 2 "$(build_program "$1" "$ROOT/tests/windows/operations.c")"
 }
 
+shows_a_lock_queue() {
+	local program
+	program=$(build_program "$1" "$ROOT/tests/cases/mpi-windows/locks-taken-in-opposite-order.c")
+	expect_status 66 matchpoint run -o trace -- "mpirun.$1" -n 2 "$program"
+	expect_text err "Rank 0 waits for the exclusive lock on rank 1's part of the window from MPI_Win_allocate"
+	matchpoint queues --json trace >queues.json
+	expect_json queues.json '.ranks[1].lock_queue | map([.what, .from, .state]) ==
+		[["exclusive lock", 1, "held"], ["exclusive lock", 0, "queued"]]'
+	expect_json queues.json '.ranks[0].epochs | map(.to) == [0, 1]'
+}
+
+shows_operations() {
+	local moment
+	runs_clean "$1" 2 bindings.f90
+	matchpoint export --format chrome -o chrome.json trace
+	expect_json chrome.json '[.traceEvents[] | select(.cat == "epoch") | .ph + " " + .name] | sort ==
+		(["b", "e"] | map((. + " fence epoch", . + " shared lock") | ., .))'
+	matchpoint export --format otf2 -o otf2 trace
+	otf2-print otf2/traces.otf2 >records
+	[ "$(grep -Ec '^RMA_(PUT|GET|ATOMIC|ACQUIRE_LOCK|RELEASE_LOCK) ' records)" = 10 ]
+	babeltrace2 --plugin-path "$ROOT/build/lib/babeltrace2/plugins" trace -c sink.matchpoint.replay >steps
+	moment=$(awk '/rank 0  begins put to 1/ { print $1 }' steps)
+	matchpoint queues --json --rank 0 --at "$moment" trace >queues.json
+	expect_json queues.json '.ranks[0].one_sided | map([.what, .to, .bytes, .state]) == [["put", 1, 4, "at byte 0"]]'
+}
+
 read -ra libraries <<<"${MPI_LIBRARIES:-openmpi mpich}"
 for library in "${libraries[@]}"; do
 	run_test "windows: operations [$library]" runs_clean "$library" 3 operations.c
@@ -44,3 +70,5 @@ run_test "windows: untraced [$library]" runs_untraced "$library"
 run_test "windows: over libfabric [$library]" runs_clean "$library" 3 operations.c --rails ofi
 run_test "windows: under chaos [$library]" runs_clean "$library" 2 operations.c --chaos 1 --check-buffers --strict
 run_test "windows: threads [$library]" runs_clean "$library" 2 threads.c
+run_test "windows: a lock's queue [$library]" shows_a_lock_queue "$library"
+run_test "windows: views and exports [$library]" shows_operations "$library"
