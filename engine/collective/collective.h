@@ -43,7 +43,7 @@ struct mp_collective_call {
 	enum mp_collective_kind kind;
 	uint32_t root; // ignored by the kinds that have none
 	struct mp_blocks send, receive;
-	bool is_in_place;  // matters only to an all-to-all
+	bool is_in_place;  // matters only to an all-to-all, and to the trace
 	bool is_irregular; // sizes may differ from rank to rank: the v and w forms
 	bool is_exact;     // a message that is too short fails it, with MP_REFUSED
 	const struct mp_reduction *reduction;

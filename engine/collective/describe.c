@@ -43,6 +43,14 @@ static void trace_blocks(const struct mp_schedule *schedule)
 		free((void *)lists[i].items);
 }
 
+static uint64_t address_of(const struct mp_collective_call *call, bool is_send)
+{
+	// Only a scatter leaves its result in place.
+	if (call->is_in_place && is_send != (call->kind == MP_SCATTER))
+		return MP_NO_ADDRESS;
+	return (uintptr_t)(is_send ? &call->send : &call->receive)->first.buffer.base;
+}
+
 void mp_trace_start(const struct mp_schedule *schedule)
 {
 	const struct mp_collective_call *call = &schedule->call;
@@ -55,5 +63,6 @@ void mp_trace_start(const struct mp_schedule *schedule)
 	        .send_type = call->send.first.type, .send_size = call->send.first.buffer.size,
 	        .recv_type = call->receive.first.type, .recv_size = call->receive.first.buffer.size,
 	        .site = schedule->site, .flags = schedule->flags, .kind = call->kind,
-	        .reduction = call->reduction ? call->reduction->operation : MP_NO_OPERATOR);
+	        .reduction = call->reduction ? call->reduction->operation : MP_NO_OPERATOR,
+	        .send_address = address_of(call, true), .recv_address = address_of(call, false));
 }

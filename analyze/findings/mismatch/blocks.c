@@ -48,7 +48,8 @@ static void compare_with_peer(const struct survey *survey, const struct mp_atten
 	                                     receiver,
 	                                     mp_block_at(&sender->sends, receiver->rank),
 	                                     mp_block_at(&receiver->receives, sender->rank),
-	                                     {0}});
+	                                     {0},
+	                                     half->runs.count ? NULL : member});
 }
 
 // Equal blocks need one peer: the root, or else one that all the others are compared with too.
@@ -92,7 +93,8 @@ static void compare_neighbors(const struct survey *survey, const struct mp_atten
 			                                     receiver,
 			                                     mp_block_at(&sender->sends, place),
 			                                     mp_block_at(&receiver->receives, source),
-			                                     {0}});
+			                                     {0},
+			                                     NULL});
 	}
 }
 
@@ -106,9 +108,12 @@ static struct mp_block vector_of(const struct mp_attendance *member)
 static void compare_shares(const struct survey *survey, const struct mp_attendance *member, uint32_t rank)
 {
 	const struct mp_attendance *first = survey->round->members[member->side].items[0];
-	compare(survey,
-	        (struct mp_conflict){
-	                member, first, mp_block_at(&member->receives, rank), mp_block_at(&first->receives, rank), {0}});
+	compare(survey, (struct mp_conflict){member,
+	                                     first,
+	                                     mp_block_at(&member->receives, rank),
+	                                     mp_block_at(&first->receives, rank),
+	                                     {0},
+	                                     member});
 }
 
 static void compare_vectors(const struct survey *survey)
@@ -119,7 +124,8 @@ static void compare_vectors(const struct survey *survey)
 		const struct mp_attendance *member = *each;
 		size_t before = survey->conflicts->count;
 		if (first)
-			compare(survey, (struct mp_conflict){member, first, vector_of(member), vector_of(first), {0}});
+			compare(survey,
+			        (struct mp_conflict){member, first, vector_of(member), vector_of(first), {0}, member});
 		else if (vector_of(member).type)
 			first = member;
 		if (member->kind != MP_REDUCE_SCATTER)

@@ -9,6 +9,8 @@ struct mp_conflict {
 	const struct mp_attendance *sender, *receiver;
 	struct mp_block sent, expected;
 	struct mp_comparison comparison; // MP_TYPES_AGREE if only the sizes differ
+	const struct mp_attendance
+	        *suspect; // null, or the one that was held against a member that all are compared with
 };
 
 typedef MP_ARRAY(struct mp_conflict) mp_conflict_list;

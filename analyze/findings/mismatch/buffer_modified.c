@@ -12,8 +12,9 @@ static void on_modified(void *owner, const struct mp_step *step)
 	mp_finding_locate(finding, step->process, step->site, "completed");
 	if (finding->count > 1)
 		return;
-	mp_finding_say(finding, "rank %u changed the buffer of a send that was still pending", mp_rank(step->process));
-	if (step->op)
+	mp_finding_say(finding, "rank %u changed the send buffer of a call that was still pending",
+	               mp_rank(step->process));
+	if (step->op && step->op->kind == MP_SEND)
 		mp_compare_operation(&finding->comparison, "send", step->op);
 	mp_finding_detail(
 	        finding,

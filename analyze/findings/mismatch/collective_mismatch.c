@@ -104,8 +104,10 @@ static void add_row(struct mp_finding *finding, const struct mp_attendance *memb
 	mp_grid_take(grid, member->site ? mp_site_text(member->site) : mp_copy_text(""));
 }
 
+// The fault dates from the first member's call, however late it was judged.
 static void tell_place(struct mp_finding *finding, const struct mp_round *round)
 {
+	finding->time = round->time;
 	mp_finding_detail(finding, "It is collective call %" PRIu64 " on that communicator.",
 	                  round->number + UINT64_C(1));
 }
@@ -236,15 +238,21 @@ static bool is_error(const struct mp_conflict *conflict)
 	return conflict->comparison.agreement != MP_TYPES_AGREE_AS_BYTES;
 }
 
-// The member that is in every conflict, if only one is.
-static const struct mp_attendance *find_odd_party(const mp_conflict_list *conflicts)
+// The one member that is in every conflict, or null.
+static const struct mp_attendance *find_odd_party(const mp_conflict_list *conflicts, size_t members)
 {
 	const struct mp_attendance *parties[] = {conflicts->items->sender, conflicts->items->receiver};
 	MP_EACH (conflict, *conflicts)
 		for (int i = 0; i < 2; i++)
 			if (conflict->sender != parties[i] && conflict->receiver != parties[i])
 				parties[i] = NULL;
-	return parties[0] && parties[1] && parties[0] != parties[1] ? NULL : parties[0] ?: parties[1];
+	if (!parties[0] || !parties[1] || parties[0] == parties[1])
+		return parties[0] ?: parties[1];
+	// Of one pair, the other may agree with everyone else.
+	MP_EACH (conflict, *conflicts)
+		if (conflict->suspect && members > 2)
+			return conflict->suspect;
+	return NULL;
 }
 
 static void describe_conflict(struct mp_finding *finding, const struct mp_conflict *conflict)
@@ -291,7 +299,7 @@ static void check_data(struct collective_mismatch *check, const struct mp_round 
 	                                ? (struct mp_fault){"collective-mismatch", "signature", .severity = MP_ERROR}
 	                                : (struct mp_fault){"type-mismatch", .severity = MP_WARNING};
 	struct mp_finding *finding = find(check, fault, shown->sender, shown->receiver);
-	const struct mp_attendance *odd = find_odd_party(&check->conflicts);
+	const struct mp_attendance *odd = find_odd_party(&check->conflicts, check->members.count);
 	if (odd)
 		locate(finding, odd, true);
 	MP_EACH (member, check->members)

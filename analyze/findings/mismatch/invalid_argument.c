@@ -62,10 +62,38 @@ static void on_failure(void *owner, const struct mp_step *step)
 	mp_finding_advise(finding, "%s", remedy->advice);
 }
 
+// Some libraries let a logical operation on floating-point numbers pass, and others end the job.
+static void on_collective(void *owner, const struct mp_step *step)
+{
+	static const char *const reals[] = {"MPI_FLOAT", "MPI_DOUBLE", "MPI_LONG_DOUBLE",     "MPI_REAL",
+	                                    "MPI_REAL4", "MPI_REAL8",  "MPI_DOUBLE_PRECISION"};
+	struct mp_analysis *analysis = owner;
+	enum mp_operator operation = step->event->collective_started.reduction;
+	if (operation < MP_LOGICAL_AND || operation > MP_BITWISE_XOR || !step->type ||
+	    step->event->collective_started.run)
+		return;
+	bool is_real = false;
+	for (size_t i = 0; i < sizeof reals / sizeof *reals; i++)
+		is_real |= !strcmp(step->type->name, reals[i]);
+	if (!is_real)
+		return;
+	struct mp_finding *finding =
+	        mp_find(&analysis->findings, step->process,
+	                &(struct mp_fault){"invalid-argument", "operation", MP_WARNING, {step->site}});
+	mp_finding_locate(finding, step->process, step->site, "called");
+	if (finding->count > 1)
+		return;
+	mp_finding_say(finding, "%s on rank %u: %s is not defined for %s", mp_site_call(step->site),
+	               mp_rank(step->process), MP_LABEL(operator, operation), step->type->name);
+	mp_finding_advise(finding,
+	                  "This MPI library lets it pass, and others do not. Reduce an integer or a logical instead.");
+}
+
 static void start(void *state, struct mp_analysis *analysis)
 {
 	(void)state;
 	mp_subscribe(analysis->model, MP_EVENT_call_failed, on_failure, analysis);
+	mp_subscribe(analysis->model, MP_EVENT_collective_started, on_collective, analysis);
 }
 
 const struct mp_check mp_invalid_argument_check = {.start = start};

@@ -210,6 +210,7 @@ static bool describe_buffers(const struct translator *translator, bool sends, bo
 		if (!describe_side(translator, true, &arguments->send))
 			return false;
 		call->receive.first = mp_block_at(&call->send, team->rank);
+		call->is_in_place = true;
 		return true;
 	}
 	if (call->kind == MP_EXSCAN && !team->rank && !arguments->receive.address &&

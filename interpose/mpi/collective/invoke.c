@@ -2,7 +2,7 @@
 
 #include "engine/memory.h"
 #include "interpose/mpi/collective/internal.h"
-#include "interpose/mpi/request.h"
+#include "interpose/mpi/p2p/checksum.h"
 
 struct pending {
 	struct mp_translation translation;
@@ -31,12 +31,36 @@ static void on_over(struct mp_collective *collective)
 	mp_request_complete(collective->owner, collective->outcome);
 }
 
+// What the collective only reads. It is empty if the blocks differ, or if the result may go there.
+static struct mp_buffer input_of(const struct mp_request *request)
+{
+	const struct mp_collective_call *call = &((struct pending *)request->state)->translation.call;
+	struct mp_buffer input = call->send.first.buffer;
+
+	if (call->is_in_place || call->send.each || call->neighbors || input.base == call->receive.first.buffer.base)
+		return (struct mp_buffer){0};
+	// A contiguous block says nothing of the gap before the next.
+	if (input.layout || call->send.stride == (ptrdiff_t)input.size)
+		input.size *= mp_block_count(&request->comm->team, call, true);
+	return input;
+}
+
+static void finish(struct mp_request *request, struct mp_call *call)
+{
+	struct mp_buffer input = input_of(request);
+
+	mp_verify_buffer(request, &input, call);
+}
+
 static void start(struct mp_request *request, struct mp_call *call)
 {
 	struct mp_collective *collective = ((struct pending *)request->state)->collective;
 
 	mp_collective_start(collective, mp_call_site(call), 0);
 	request->op.id = collective->id;
+
+	struct mp_buffer input = input_of(request);
+	mp_watch_buffer(request, &input);
 	if (collective->is_over)
 		on_over(collective);
 	else
@@ -52,7 +76,7 @@ static void release(struct mp_request *request)
 	free(pending);
 }
 
-static const struct mp_request_kind collective_kind = {.start = start, .release = release};
+static const struct mp_request_kind collective_kind = {.start = start, .finish = finish, .release = release};
 
 static void make_request(struct mp_call *call, const struct mp_arguments *arguments, enum mp_form form,
                          MPI_Request *handle)

@@ -1,9 +1,7 @@
+// Notices when the program writes to a buffer that a pending request reads.
 #pragma once
 
-#include <stdint.h>
-
-#include "engine/buffer.h"
-#include "interpose/mpi/state.h"
+#include "interpose/mpi/request.h"
 
 // Whether a buffer that the program must leave alone is read twice, to see that it does.
 static inline bool mp_is_checksummed(size_t size)
@@ -14,3 +12,18 @@ static inline bool mp_is_checksummed(size_t size)
 
 // Of the packed bytes, so the gaps of a strided buffer may change freely.
 uint64_t mp_buffer_checksum(const struct mp_buffer *buffer);
+
+// Once the request has started.
+static inline void mp_watch_buffer(struct mp_request *request, const struct mp_buffer *buffer)
+{
+	request->has_checksum = request->op.id && mp_is_checksummed(buffer->size);
+	if (request->has_checksum)
+		request->checksum = mp_buffer_checksum(buffer);
+}
+
+static inline void mp_verify_buffer(const struct mp_request *request, const struct mp_buffer *buffer,
+                                    struct mp_call *call)
+{
+	if (request->has_checksum && request->checksum != mp_buffer_checksum(buffer))
+		MP_EMIT(mp_mpi.runtime.sink, buffer_modified, .op = request->op.id, .site = mp_call_site(call));
+}

@@ -62,17 +62,13 @@ void mp_transfer_release(struct mp_request *request)
 
 static void start_send(struct mp_request *request, struct mp_call *call)
 {
-	struct mp_op *op = &request->op;
-	mp_post(call, MP_SENDS, op, request->flags);
-	request->has_checksum = op->id && mp_is_checksummed(op->buffer.size);
-	if (request->has_checksum)
-		request->checksum = mp_buffer_checksum(&op->buffer);
+	mp_post(call, MP_SENDS, &request->op, request->flags);
+	mp_watch_buffer(request, &request->op.buffer);
 }
 
 static void finish_send(struct mp_request *request, struct mp_call *call)
 {
-	if (request->has_checksum && request->checksum != mp_buffer_checksum(&request->op.buffer))
-		MP_EMIT(mp_mpi.runtime.sink, buffer_modified, .op = request->op.id, .site = mp_call_site(call));
+	mp_verify_buffer(request, &request->op.buffer, call);
 }
 
 static void start_receive(struct mp_request *request, struct mp_call *call)
