@@ -155,27 +155,26 @@ static bool tests_host_singly(const struct mp_completion *arguments)
 	return arguments->quantity == MP_ALL && arguments->patience == MP_BLOCK;
 }
 
-// Blanks the entries of `host_handles` that are over.
+// In order, as the hosts' own MPI_Waitall goes: ROMIO mixes up the data of collective requests that advance side by
+// side. Blanks the entries of `host_handles` that are over.
 static int test_singly_in_host(struct batch *batch, int *flag)
 {
 	const struct mp_completion *arguments = batch->arguments;
 	int result = batch->host_result;
-	*flag = true;
 	for (int i = 0; i < arguments->count; i++) {
 		if (batch->host_handles[i] == MPI_REQUEST_NULL)
 			continue;
 		MPI_Status *status = status_at(arguments, i);
 		int is_over = false, error = MP_HOST(Test)(&arguments->handles[i], &is_over, status);
-		if (!is_over && error == MPI_SUCCESS) {
-			*flag = false;
-			continue;
-		}
+		if (!is_over && error == MPI_SUCCESS)
+			return result;
 		batch->host_handles[i] = MPI_REQUEST_NULL;
 		if (status != MPI_STATUS_IGNORE)
 			status->MPI_ERROR = error;
 		if (error != MPI_SUCCESS)
 			result = MPI_ERR_IN_STATUS;
 	}
+	*flag = true;
 	return result;
 }
 

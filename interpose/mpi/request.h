@@ -30,6 +30,10 @@ struct mp_request {
 	intptr_t host_is_complete, unread_too;
 #endif
 	int32_t number; // its handle in Fortran
+#ifdef OPEN_MPI
+	// Those of version 5 note here the arrays to free after a collective.
+	char overwritten[148];
+#endif
 	bool is_persistent, is_active, is_freed;
 	bool is_reported;                   // the program has learned that it is over
 	const struct mp_request_kind *kind; // null while it is spare

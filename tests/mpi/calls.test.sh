@@ -25,7 +25,7 @@ stays_on_engine() {
 # The host's own calls on behalf of a file are not the program's.
 counts_forwarded_calls() {
 	runs_clean "$1" 2 host_requests.c
-	expect_json report.json '.traffic.forwarded_calls | .MPI_File_open == 4 and .MPI_File_iread_at_all == 2'
+	expect_json report.json '.traffic.forwarded_calls | .MPI_File_open == 6 and .MPI_File_iread_at_all == 2'
 	expect_json report.json '.traffic.forwarded_calls | keys | all(startswith("MPI_File_"))'
 }
 

@@ -1,4 +1,6 @@
 // The Wait and Test families over our requests and the host's together, and the calls that are forwarded.
+#include <string.h>
+
 #include "tests/mpi/program.h"
 
 enum { GENERALIZED, RECEIVE, IDLE, NOTHING, COUNT, GENERALIZED_INTS = 3, MANY = 1000 };
@@ -129,6 +131,34 @@ static void file_requests_end_at_different_times(void)
 	MPI_File_close(&file);
 }
 
+static void collective_file_requests_stay_apart(void)
+{
+	enum { BLOCKS = 4 };
+	static int out[BLOCKS][LARGE], in[BLOCKS][LARGE];
+	MPI_Request requests[BLOCKS];
+	MPI_File file;
+	MPI_Info info;
+	MPI_Info_create(&info);
+	MPI_Info_set(info, "romio_cb_write", "enable");
+	MPI_Info_set(info, "cb_buffer_size", "300000");
+	MPI_File_open(WORLD, "blocks", MPI_MODE_CREATE | MPI_MODE_RDWR, info, &file);
+	MPI_Info_free(&info);
+	for (int i = 0; i < BLOCKS; i++) {
+		for (int j = 0; j < LARGE; j++)
+			out[i][j] = 2 * i + rank;
+		MPI_File_iwrite_at_all(file, (2 * i + rank) * (MPI_Offset)sizeof *out, out[i], LARGE, MPI_INT,
+		                       &requests[i]);
+	}
+	MPI_Waitall(BLOCKS, requests, MPI_STATUSES_IGNORE);
+	MPI_File_sync(file);
+	MPI_Barrier(WORLD);
+	for (int i = 0; i < BLOCKS; i++)
+		MPI_File_read_at(file, (2 * i + rank) * (MPI_Offset)sizeof *in, in[i], LARGE, MPI_INT,
+		                 MPI_STATUS_IGNORE);
+	CHECK(memcmp(in, out, sizeof in) == 0);
+	MPI_File_close(&file);
+}
+
 static void files(void)
 {
 	MPI_File file;
@@ -155,6 +185,7 @@ int main(void)
 	STEP(failed_test_of_all_changes_nothing);
 	STEP(many_requests_survive_conversion);
 	STEP(file_requests_end_at_different_times);
+	STEP(collective_file_requests_stay_apart);
 	STEP(files);
 	return MPI_Finalize();
 }

@@ -124,6 +124,23 @@ static void claimed_message_is_hidden_from_other_receives(void)
 	MPI_Waitall(2, sends, MPI_STATUSES_IGNORE);
 }
 
+static void cancelling_a_send_to_oneself_is_decided_at_once(void)
+{
+	MPI_Request request;
+	MPI_Status status;
+	int flag;
+	MPI_Issend(NULL, 0, MPI_INT, rank, 1, WORLD, &request);
+	MPI_Probe(rank, 1, WORLD, MPI_STATUS_IGNORE);
+	MPI_Cancel(&request);
+	MPI_Request_get_status(request, &flag, &status);
+	CHECK(flag);
+	MPI_Test_cancelled(&status, &flag);
+	CHECK(flag);
+	MPI_Request_free(&request);
+	MPI_Iprobe(rank, 1, WORLD, &flag, MPI_STATUS_IGNORE);
+	CHECK(!flag);
+}
+
 static void null_peer(void)
 {
 	MPI_Message message;
@@ -199,6 +216,7 @@ int main(void)
 	STEP(persistent_requests_outlive_their_type_and_communicator);
 	STEP(replacing_exchanges);
 	STEP(claimed_message_is_hidden_from_other_receives);
+	STEP(cancelling_a_send_to_oneself_is_decided_at_once);
 	STEP(null_peer);
 	STEP(large_count_forms);
 	STEP(partitioned_transfers);
