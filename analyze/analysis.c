@@ -71,6 +71,20 @@ static void note_missing_hosts(struct mp_analysis *analysis, bool *is_accounted_
 	}
 }
 
+static void note_unobserved(struct mp_analysis *analysis)
+{
+	MP_EACH (each, analysis->model->processes) {
+		const struct mp_process *process = *each;
+		if (!mp_is_partly_observed(process))
+			continue;
+		MP_PUSH(analysis->missing,
+		        mp_format(
+		                "--observe cannot follow rank %u, which has %s, so what needs its queues is withheld.",
+		                mp_rank(process), process->unobserved ?: "messages from no recorded sender"));
+		return;
+	}
+}
+
 static void list_missing(struct mp_analysis *analysis)
 {
 	const struct mp_model *model = analysis->model;
@@ -95,6 +109,7 @@ static void list_missing(struct mp_analysis *analysis)
 	             " were lost or overwritten. What is pending there is known.");
 	note_missing(analysis, &unknown, "Events of",
 	             " were lost or overwritten, so what is pending there is unknown.");
+	note_unobserved(analysis);
 	if (model->lost_events)
 		MP_PUSH(analysis->missing,
 		        mp_format("Without those %" PRIu64 " events, findings that need the history are withheld.",

@@ -96,7 +96,8 @@ bt_message_iterator_class_seek_beginning_method_status queues_rewind(bt_self_mes
 static void join(void *owner, const struct mp_step *step)
 {
 	struct iterator *iterator = owner;
-	if (mp_selects_step(&iterator->selection, step))
+	// One message goes out for each that came in.
+	if (!step->is_inferred && mp_selects_step(&iterator->selection, step))
 		iterator->joined =
 		        joined_message_create(iterator->self, iterator->stream, iterator->selection.view, step);
 }

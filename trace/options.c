@@ -8,6 +8,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+static const char default_rails[] = "shm,ofi";
+
 static const char *parse_text(const char *text, void *field)
 {
 	*(const char **)field = text;
@@ -124,12 +126,30 @@ const struct mp_option mp_option_table[] = {
         {0},
 };
 
+static const char *conflict_with_observing(const struct mp_options *options)
+{
+#define NEEDS_ENGINE(flag) "--" flag " needs the engine, and --observe leaves the traffic with the stock library"
+	if (options->no_trace)
+		return "--observe needs a trace, and --no-trace was given";
+	if (options->rails != default_rails)
+		return NEEDS_ENGINE("rails");
+	if (options->eager_limit != MP_SIZE_UNSET)
+		return NEEDS_ENGINE("eager-limit");
+	if (options->fragment_size != MP_SIZE_UNSET)
+		return NEEDS_ENGINE("fragment-size");
+	if (options->chaos)
+		return NEEDS_ENGINE("chaos");
+	if (options->strict)
+		return NEEDS_ENGINE("strict");
+	return options->replay ? NEEDS_ENGINE("replay") : NULL;
+}
+
 static const char *conflict_in(const struct mp_options *options)
 {
 	if (options->no_trace && options->flight_recorder != MP_SIZE_UNSET)
 		return "--flight-recorder needs a trace, and --no-trace was given";
-	if (options->observe)
-		return "--observe is not available in this version";
+	if (options->observe && conflict_with_observing(options))
+		return conflict_with_observing(options);
 	if (options->replay)
 		return "--replay is not available in this version";
 	return NULL;
@@ -144,7 +164,7 @@ static _Noreturn void refuse(void)
 
 void mp_options_from_environment(struct mp_options *options)
 {
-	*options = (struct mp_options){.rails = "shm,ofi",
+	*options = (struct mp_options){.rails = default_rails,
 	                               .eager_limit = MP_SIZE_UNSET,
 	                               .fragment_size = MP_SIZE_UNSET,
 	                               .flight_recorder = MP_SIZE_UNSET};

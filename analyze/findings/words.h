@@ -26,6 +26,8 @@ struct mp_dialect {
 	char *(*tag_text)(uint64_t context, uint64_t tag, uint64_t ignore);
 	// Runs after the finding has been described in MPI's terms, to change its message and advice or add details.
 	void (*reword_near_miss)(void *owner, struct mp_finding *finding, const struct mp_near_miss *miss);
+	void (*reword_race)(struct mp_finding *finding, bool names_source);
+	void (*reword_truncation)(struct mp_finding *finding, const struct mp_operation *receive);
 };
 
 // "MPI_COMM_WORLD", "\"solver\"", "MPI_Comm_split at halo.c:30".

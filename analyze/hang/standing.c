@@ -91,7 +91,7 @@ static enum mp_standing standing_of(const struct mp_process *process)
 		return MP_FINISHED;
 	if (has_left)
 		return MP_DEAD;
-	if (!process->state.is_current)
+	if (!process->state.is_current || mp_is_partly_observed(process))
 		return MP_UNKNOWN;
 	if (mp_closing_wait(process))
 		return MP_FINISHED;
@@ -109,11 +109,17 @@ static void compare_frames(struct mp_scene *scene, const struct mp_channel *chan
 		to->has_unread_frames = true;
 }
 
+// What an observed library has left unread does not show, but its contract does.
+static bool needs_polling(const struct mp_party *party)
+{
+	return party->process->observed ? party->process->has_manual_progress : party->has_unread_frames;
+}
+
 static void find_dormant_peers(struct mp_scene *scene, const struct mp_process *process)
 {
 	MP_ITEMS_EACH (struct mp_operation, op, &process->ops, of_process) {
 		struct mp_party *peer = mp_party_of(scene, mp_partner_of(op));
-		if (peer && !op->is_over && mp_want_of(op) == MP_WANTS_PROGRESS && peer->has_unread_frames &&
+		if (peer && !op->is_over && mp_want_of(op) == MP_WANTS_PROGRESS && needs_polling(peer) &&
 		    peer->process->api == MP_API_FABRIC && peer->process->state.activity == MP_ACTIVITY_ASLEEP &&
 		    peer->standing == MP_WORKING && mp_is_stalled(peer->process))
 			peer->standing = MP_DORMANT;

@@ -1,3 +1,4 @@
+#include "analyze/model/observed.h"
 #include "analyze/model/private.h"
 
 #include <sanitizer/asan_interface.h>
@@ -42,6 +43,7 @@ struct mp_model *mp_model_create(void)
 void mp_model_destroy(struct mp_model *model)
 {
 	struct mp_model_private *private = model->private;
+	mp_clear_fabric_inference(model);
 	MP_EACH (process, model->processes) {
 		mp_forget_queues(*process);
 		mp_forget_incoming(*process);
@@ -164,7 +166,7 @@ static bool look_up_fields(struct mp_step *step)
 		step->ops = private->listed.items;
 		step->op_count = private->listed.count;
 	}
-	if (!common->peer || step->kind == MP_EVENT_peer_added)
+	if (!common->peer || step->kind == MP_EVENT_peer_added || step->is_inferred)
 		return true;
 	uint32_t peer = mp_field_number(common->peer, step->event);
 	step->peer = mp_peer_of(process, peer);
@@ -212,6 +214,15 @@ static void finish_step(struct mp_model *model, const struct mp_step *step)
 	mp_release_definitions(step);
 }
 
+static void conclude(struct mp_model *model, struct mp_step *step)
+{
+	fill_from_op(step);
+	fill_from_message(step);
+	publish(model, step->kind, step);
+	publish(model, MP_TOPIC_EVERY_EVENT, step);
+	finish_step(model, step);
+}
+
 void mp_model_feed(struct mp_model *model, const struct mp_event *event)
 {
 	if (event->identity.job == MP_RECORDER_JOB) {
@@ -243,9 +254,28 @@ void mp_model_feed(struct mp_model *model, const struct mp_event *event)
 		mp_apply_to_process(&step);
 	if (step.site && !step.restated && step.kind != MP_EVENT_site_defined)
 		process->last_site = step.site;
-	fill_from_op(&step);
-	fill_from_message(&step);
-	publish(model, step.kind, &step);
-	publish(model, MP_TOPIC_EVERY_EVENT, &step);
-	finish_step(model, &step);
+	conclude(model, &step);
+	if (process->observed && process->api == MP_API_FABRIC)
+		mp_infer_for_fabric(&step);
+}
+
+void mp_model_infer(struct mp_process *process, struct mp_process *peer, enum mp_event_kind kind, const void *payload)
+{
+	struct mp_model *model = process->model;
+	union mp_event_payload event = *(const union mp_event_payload *)payload;
+	if (model->private->common[kind].peer)
+		mp_field_set_number(model->private->common[kind].peer, &event, peer ? mp_rank(peer) : MP_ANY);
+	struct mp_step step = {.kind = kind,
+	                       .event = &event,
+	                       .seq = process->next_seq - 1,
+	                       .time = model->time,
+	                       .process = process,
+	                       .peer = peer,
+	                       .is_inferred = true};
+	look_up_fields(&step);
+	// A process does not notice an arrival, so what it last said of itself still holds.
+	bool is_arrival = kind == MP_EVENT_message_parked || kind == MP_EVENT_message_dropped;
+	if (mp_apply_to_queues(&step))
+		process->state.is_current &= is_arrival;
+	conclude(model, &step);
 }

@@ -32,7 +32,8 @@ struct mp_step {
 	// Those of a wait_returned or wait_blocked that are known.
 	struct mp_operation **ops;
 	size_t op_count;
-	bool restated; // within a state, so no transition
+	bool is_inferred; // not in the trace: it follows from what an observed process recorded
+	bool restated;    // within a state, so no transition
 };
 
 typedef void mp_handler(void *owner, const struct mp_step *step);
@@ -53,7 +54,8 @@ struct mp_model {
 	uint32_t ranks;                          // in all jobs, recorded or not
 	uint64_t events, lost_events;
 	uint64_t first_time, time;
-	uint64_t stop_time; // when `matchpoint run` stopped the job, or 0
+	uint64_t stop_time;         // when `matchpoint run` stopped the job, or 0
+	bool has_unordered_entries; // an observed message was received before it was seen to be sent
 	struct mp_table channels;
 	struct mp_sites sites;
 	struct mp_model_private *private;

@@ -66,6 +66,11 @@ struct mp_process {
 	MP_ARRAY(char *) rails; // names by number; some may be null
 	MP_ARRAY(struct mp_forwarded) forwarded;
 	uint64_t messages, bytes; // that it sent
+	bool has_manual_progress; // on the libfabric endpoint that it enabled last
+	// Under --observe: null, or what it uses that cannot be followed; and how many messages it has received that no
+	// process was seen to send. With either, its queues are not known.
+	char *unobserved;
+	uint64_t unsent_entries;
 
 	// The model's own: what the numbers in its events stand for, and the channels and messages that lead to it.
 	struct mp_map operations, sites, types, memberships, channels, mail, objects, foreign_peers;
@@ -75,6 +80,11 @@ struct mp_process {
 static inline uint32_t mp_rank(const struct mp_process *process)
 {
 	return process->job->first_rank + process->identity.rank;
+}
+
+static inline bool mp_is_partly_observed(const struct mp_process *process)
+{
+	return process->unobserved || process->unsent_entries;
 }
 
 struct mp_forwarded {
@@ -142,6 +152,14 @@ struct mp_channel {
 
 enum mp_mail_state { MP_MAIL_IN_FLIGHT, MP_MAIL_PARKED, MP_MAIL_CLAIMED, MP_MAIL_MATCHED, MP_MAIL_GONE };
 
+// What an observed receiver saw of a message.
+struct mp_arrival {
+	uint64_t fingerprint; // or 0
+	uint64_t receive;     // the operation that took it, or its multi-receive buffer
+	uint64_t room;        // from its first byte to the end of that buffer
+	bool is_checked;      // see MP_ENTRY_IS_CHECKED
+};
+
 // A message. It lasts while it is in a queue or either of its operations lasts.
 struct mp_mail {
 	struct mp_channel *channel;
@@ -160,6 +178,10 @@ struct mp_mail {
 	uint32_t site_number, type_number;   // the sender's
 	uint64_t sent_time, arrived_time;
 	bool is_explained; // a check sets this once a finding covers it
+	// Under --observe.
+	bool keeps_order;
+	uint64_t fingerprint; // or 0
+	struct mp_arrival arrival;
 	struct mp_chain queue, of_channel;
 	uint32_t references;
 };

@@ -27,6 +27,7 @@ struct mp_model_private {
 	size_t sizes[MP_OBJECT_KINDS];
 	MP_ARRAY(void *) spares[MP_OBJECT_KINDS];
 	struct mp_common_fields common[MP_EVENT_KINDS];
+	struct mp_fabric_inference *fabric; // null until it is needed
 	// The current step's lists.
 	MP_ARRAY(struct mp_operation *) listed, finished;
 	MP_ARRAY(struct mp_mail *) touched;
@@ -54,6 +55,7 @@ void mp_release_definitions(const struct mp_step *step);
 // Frees the operation if it is over and the program can no longer ask about it.
 void mp_operation_retire(struct mp_operation *op);
 void mp_mail_drop(struct mp_mail *message);
+struct mp_mail *mp_mail_find(const struct mp_channel *channel, uint64_t number);
 struct mp_channel *mp_channel_obtain(struct mp_process *from, struct mp_process *to);
 
 void mp_forget_operations(struct mp_process *process);

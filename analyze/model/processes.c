@@ -318,6 +318,7 @@ static void free_process(struct mp_process *process)
 	free(process->waits.items);
 	free(process->rails.items);
 	free(process->forwarded.items);
+	free(process->unobserved);
 	free(process->host);
 	free(process->program);
 	free(process->library);

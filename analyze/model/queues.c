@@ -31,7 +31,7 @@ static uint64_t key_of_mail(const struct mp_channel *channel, uint64_t number)
 	return number * MP_MOST_RANKS + channel->sender_index;
 }
 
-static struct mp_mail *find_mail(const struct mp_channel *channel, uint64_t number)
+struct mp_mail *mp_mail_find(const struct mp_channel *channel, uint64_t number)
 {
 	return channel ? mp_map_get(&channel->to->mail, key_of_mail(channel, number)) : NULL;
 }
@@ -84,7 +84,7 @@ static void forget_mail(struct mp_mail *message)
 static struct mp_mail *obtain_mail(struct mp_channel *channel, uint64_t number)
 {
 	struct mp_model *model = channel->to->model;
-	struct mp_mail *message = find_mail(channel, number);
+	struct mp_mail *message = mp_mail_find(channel, number);
 	if (!message) {
 		message = mp_model_allocate(model, MP_OF_MAIL);
 		message->channel = channel;
@@ -324,7 +324,7 @@ static void finish_with(struct mp_operation *op, enum mp_outcome outcome, uint64
 
 static struct mp_mail *find_arrived(struct mp_step *step, uint64_t number)
 {
-	return step->message = step->peer ? find_mail(mp_channel_between(step->peer, step->process), number) : NULL;
+	return step->message = step->peer ? mp_mail_find(mp_channel_between(step->peer, step->process), number) : NULL;
 }
 
 bool mp_apply_to_queues(struct mp_step *step)

@@ -47,7 +47,8 @@ mp_moment mp_order_mark(struct mp_order *order, const struct mp_process *process
 
 static mp_moment horizon_of(const struct mp_order *order, struct mp_past past, uint32_t process)
 {
-	if (order->doubts || order->has_forwarded || !mp_history_is_whole(order->model))
+	if (order->doubts || order->has_forwarded || order->model->has_unordered_entries ||
+	    !mp_history_is_whole(order->model))
 		return UINT64_MAX;
 	mp_moment horizon = mp_past_horizon(past, process);
 	return horizon > order->forgiven ? horizon : order->forgiven;

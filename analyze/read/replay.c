@@ -5,6 +5,7 @@
 // behind.
 #include "analyze/base/heap.h"
 #include "analyze/base/progress.h"
+#include "analyze/model/observed.h"
 #include "analyze/read/cursor.h"
 #include "analyze/read/joining.h"
 #include "analyze/read/recording.h"
@@ -70,11 +71,22 @@ static void schedule_track(struct mp_replay *replay, struct track *track)
 	schedule_host(replay, track->host);
 }
 
+// An observed entry does not name its sender. But a sender that was late to record its send does so before all else.
+static struct track *late_sender(const struct mp_replay *replay, const struct mp_event *entry)
+{
+	MP_TABLE_EACH (struct track, track, &replay->tracks)
+		if (track->next && mp_is_observed_send_for(replay->model, track->next, entry))
+			return track;
+	return NULL;
+}
+
 // Null if the track's next event can be fed. Across a gap nothing needs causal order, and the cause may be lost.
 static struct track *awaited_by(const struct mp_replay *replay, const struct track *track)
 {
 	if (!track->next || !mp_history_is_whole(replay->model))
 		return NULL;
+	if (mp_lacks_observed_send(replay->model, track->next))
+		return late_sender(replay, track->next);
 	const struct mp_process *process = mp_model_awaits(replay->model, track->next);
 	struct track *awaited =
 	        process ? mp_table_find(&replay->tracks, process->identity.job, process->identity.rank) : NULL;

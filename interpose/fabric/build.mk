@@ -4,3 +4,10 @@ FLAGS/interpose/fabric := -Wno-unused-parameter
 PRODUCTS += $(BUILD)/lib/matchpoint/fabric.so
 $(BUILD)/lib/matchpoint/fabric.so: $(call objects,plain,$(wildcard interpose/fabric/*.c)) $(call runtime_objects,plain)
 	$(call link,-shared -z defs -z nodelete -lfabric -lxxhash)
+
+# Its tables of every type are handled alike.
+FLAGS/interpose/fabric/observer := -fno-strict-aliasing
+
+PRODUCTS += $(BUILD)/lib/matchpoint/fabric-observer.so
+$(BUILD)/lib/matchpoint/fabric-observer.so: $(call objects,plain,$(wildcard interpose/fabric/observer/*.c)) $(call runtime_objects,plain)
+	$(call link,-shared -z defs -z nodelete -lfabric -lxxhash)

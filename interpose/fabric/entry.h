@@ -11,3 +11,6 @@ struct mp_fabric_entry {
 	int (*open_fabric)(const struct mp_caller *caller, struct fi_fabric_attr *attr, struct fid_fabric **fabric,
 	                   void *context);
 };
+
+// What the back end for --observe exports. It is given each stock fabric that the program opens.
+void mp_observe_fabric(struct fid_fabric *fabric, const struct fi_fabric_attr *attr);

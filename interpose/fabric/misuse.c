@@ -96,7 +96,7 @@ void misuse_check_send(struct request *request)
 	if (!is_counted && side_reports(&endpoint->tx, request))
 		mp_chain_append(&finished_sends, &request->watched);
 	else if (checksum_of(request) != request->checksum)
-		EMIT(buffer_modified, .op = request->op.id);
+		EMIT(buffer_modified, .op = request->op.id, .posted_site = request->op.site);
 }
 
 void misuse_check_finished_sends(const struct mp_caller *caller)
@@ -105,6 +105,7 @@ void misuse_check_finished_sends(const struct mp_caller *caller)
 		const struct request *request = MP_CONTAINER(link, struct request, watched);
 		mp_chain_remove(link);
 		if (checksum_of(request) != request->checksum)
-			EMIT(buffer_modified, .op = request->op.id, .site = site_of(caller));
+			EMIT(buffer_modified, .op = request->op.id, .site = site_of(caller),
+			     .posted_site = request->op.site);
 	}
 }

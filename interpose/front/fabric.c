@@ -52,40 +52,65 @@ static bool is_called_from_host_mpi(void)
 	return is_inside;
 }
 
-// The stock function if this call is to pass through, otherwise null. libfabric calls its own exported functions, for
-// instance when one provider is layered over another.
-static void *stock_for(const char *name)
+// Null if the program has not loaded libfabric, or this version lacks the function.
+static void *libfabrics(const char *name)
 {
 	void *library = dlopen("libfabric.so.1", RTLD_LAZY | RTLD_NOLOAD);
 	if (!library)
 		return NULL;
 	void *function = dlsym(library, name);
 	dlclose(library);
-	return function && (is_called_from(function) || is_called_from_host_mpi()) ? function : NULL;
+	return function;
+}
+
+// Where the call would have gone without us: another preloaded library may come first.
+static void *stock_function(const char *name)
+{
+	void *own = libfabrics(name);
+	return own ? dlsym(RTLD_NEXT, name) ?: own : NULL;
+}
+
+// libfabric calls its own exported functions, for instance when one provider is layered over another.
+static bool passes_through(void *stock)
+{
+	return stock && (is_called_from(libfabrics("fi_getinfo")) || is_called_from_host_mpi());
+}
+
+static int observe(int status, struct fid_fabric **fabric, const struct fi_fabric_attr *attr)
+{
+	if (status == 0) {
+		__typeof__(mp_observe_fabric) *watch = dlsym(mp_front_load("fabric-observer"), "mp_observe_fabric");
+		watch(*fabric, attr);
+	}
+	return status;
 }
 
 EXPORTED int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
                         const struct fi_info *hints, struct fi_info **info)
 {
-	__typeof__(fi_getinfo) *stock = stock_for("fi_getinfo");
-	if (stock)
+	__typeof__(fi_getinfo) *stock = stock_function("fi_getinfo");
+	if ((stock && mp_front_is_observing()) || passes_through(stock))
 		return stock(version, node, service, flags, hints, info);
 	return ours()->get_info(&MP_CALLER("fi_getinfo"), version, node, service, flags, hints, info);
 }
 
 EXPORTED int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context)
 {
-	__typeof__(fi_fabric) *stock = stock_for("fi_fabric");
-	if (stock)
+	__typeof__(fi_fabric) *stock = stock_function("fi_fabric");
+	if (passes_through(stock))
 		return stock(attr, fabric, context);
+	if (stock && mp_front_is_observing())
+		return observe(stock(attr, fabric, context), fabric, attr);
 	return ours()->open_fabric(&MP_CALLER("fi_fabric"), attr, fabric, context);
 }
 
 EXPORTED int fi_fabric2(struct fi_info *info, struct fid_fabric **fabric, uint64_t flags, void *context)
 {
-	__typeof__(fi_fabric2) *stock = stock_for("fi_fabric2");
-	if (stock)
+	__typeof__(fi_fabric2) *stock = stock_function("fi_fabric2");
+	if (passes_through(stock))
 		return stock(info, fabric, flags, context);
+	if (stock && mp_front_is_observing())
+		return observe(stock(info, fabric, flags, context), fabric, info ? info->fabric_attr : NULL);
 	return ours()->open_fabric(&MP_CALLER("fi_fabric2"), info && !flags ? info->fabric_attr : NULL, fabric,
 	                           context);
 }

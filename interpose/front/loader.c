@@ -112,3 +112,11 @@ bool mp_front_is_fabric_layer(void)
 	const char *layer = getenv("MATCHPOINT_LAYER");
 	return layer && strcmp(layer, "fabric") == 0;
 }
+
+// Whichever back end is chosen refuses a value that is neither on nor off.
+bool mp_front_is_observing(void)
+{
+	const char *value = getenv("MATCHPOINT_OBSERVE") ?: "";
+	return !strcmp(value, "1") || !strcasecmp(value, "yes") || !strcasecmp(value, "true") ||
+	       !strcasecmp(value, "on");
+}

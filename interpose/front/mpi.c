@@ -38,16 +38,10 @@ static void load_back_end(void)
 	        map->l_name);
 }
 
-static bool is_observing(void)
-{
-	const char *value = getenv("MATCHPOINT_OBSERVE");
-	return value && *value && strcmp(value, "0") != 0;
-}
-
 static void *find_entry(const char *name)
 {
 	char symbol[SYMBOL_MAX];
-	snprintf(symbol, sizeof symbol, "%s%s", is_observing() ? MP_OBSERVER_PREFIX : MP_ENGINE_PREFIX,
+	snprintf(symbol, sizeof symbol, "%s%s", mp_front_is_observing() ? MP_OBSERVER_PREFIX : MP_ENGINE_PREFIX,
 	         name + (name[0] == 'P'));
 	return dlsym(back_end, symbol);
 }

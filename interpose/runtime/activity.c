@@ -52,13 +52,14 @@ void mp_runtime_note_program_threads(void)
 	program_threads = list_threads();
 }
 
-void mp_note_host_threads(struct mp_runtime *runtime)
+void mp_runtime_note_host_threads(struct mp_runtime *runtime)
 {
-	struct mp_thread_ids all = list_threads();
+	struct mp_thread_ids all = list_threads(), known = runtime->private->host_threads;
 	size_t count = 0;
 	for (size_t i = 0; i < all.count; i++)
-		if (!contains(&program_threads, all.items[i]))
+		if (!contains(&program_threads, all.items[i]) || contains(&known, all.items[i]))
 			all.items[count++] = all.items[i];
+	free(known.items);
 	runtime->private->host_threads = (struct mp_thread_ids){all.items, count};
 }
 

@@ -43,6 +43,7 @@ struct mp_thread {
 
 	unsigned host_depth;
 	uint32_t host_site;
+	struct mp_wait *host_wait; // what an observed call waits for, or null
 	uint64_t host_calls, host_calls_seen;
 
 	uint64_t misses, timeouts, outside_ns, last_poll_end;
@@ -130,7 +131,6 @@ void mp_threads_destroy(struct mp_runtime *runtime);
 void mp_sleep(const struct mp_wakeup *wakeup, uint64_t blind_limit_ns);
 
 // activity.c
-void mp_note_host_threads(struct mp_runtime *runtime);
 // Looks at the program's threads. Call regularly while the engine is quiet, and forget in between such times.
 enum mp_activity mp_judge_activity(struct mp_runtime *runtime, uint64_t now);
 void mp_forget_activity(struct mp_runtime *runtime);

@@ -157,6 +157,9 @@ void mp_open_rails(struct mp_runtime *runtime)
 	struct mp_runtime_private *private = runtime->private;
 	create_engine(runtime);
 	mp_engine_add_rail(runtime->engine, mp_self_rail_create(runtime->identity, SELF_RAIL));
+	// The engine of an observed process only numbers its operations and counts them.
+	if (runtime->options.observe)
+		return;
 	if (private->rails.has_shm) {
 		struct mp_rail *shm = mp_shm_rail_create(runtime->identity, SHM_RAIL);
 		if (!shm)
@@ -175,6 +178,8 @@ void mp_open_rails(struct mp_runtime *runtime)
 
 void mp_rails_restate(struct mp_runtime *runtime)
 {
+	if (runtime->options.observe)
+		return;
 	emit_local_rails(runtime);
 	if (runtime->private->has_network)
 		mp_network_restate(&runtime->private->rails, &runtime->private->network);

@@ -92,7 +92,7 @@ void mp_runtime_open(struct mp_runtime *runtime, const struct mp_runtime_setup *
 	                                                                    .library = setup->library});
 	runtime->sink = mp_tracer_sink(runtime->tracer);
 	mp_open_rails(runtime);
-	mp_note_host_threads(runtime);
+	mp_runtime_note_host_threads(runtime);
 	mp_monitor_start(runtime);
 	on_exit(note_exit, runtime);
 }

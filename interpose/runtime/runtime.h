@@ -50,6 +50,8 @@ struct mp_runtime {
 // Call before the host library starts: the threads that appear from here until mp_runtime_open returns are taken
 // to be the host's, which cannot end a deadlock.
 void mp_runtime_note_program_threads(void);
+// For a later host call that may start threads: call the above before it, and this after it, both with the lock.
+void mp_runtime_note_host_threads(struct mp_runtime *runtime);
 // Starts with MP_BACKGROUND_LAZY. On a bad option or rail it prints one line and exits with status 125.
 // A process that exits without closing has its ending recorded; if it is a job of its own, it closes in good order.
 void mp_runtime_open(struct mp_runtime *runtime, const struct mp_runtime_setup *setup);

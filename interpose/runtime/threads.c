@@ -69,14 +69,10 @@ static void state(struct mp_runtime *runtime, struct mp_thread *thread, struct m
 	emit_wait(runtime, thread, stated);
 }
 
-void mp_thread_state_wait(struct mp_runtime *runtime, struct mp_thread *thread, struct mp_wait *wait, bool is_poll)
+static void state_at(struct mp_runtime *runtime, struct mp_thread *thread, struct mp_wait *wait, uint32_t site,
+                     bool is_poll)
 {
-	if (!runtime->sink || thread->wait_count >= STATED_POLLS_MAX)
-		return;
-	struct mp_stated_wait stated = {.site = mp_site(runtime, wait->caller),
-	                                .mode = wait->mode,
-	                                .is_poll = is_poll,
-	                                .is_probe = wait->probe};
+	struct mp_stated_wait stated = {.site = site, .mode = wait->mode, .is_poll = is_poll, .is_probe = wait->probe};
 	if (wait->probe)
 		stated.probe = *wait->probe;
 	else if (wait->list_ops)
@@ -84,9 +80,17 @@ void mp_thread_state_wait(struct mp_runtime *runtime, struct mp_thread *thread, 
 	state(runtime, thread, stated);
 }
 
+void mp_thread_state_wait(struct mp_runtime *runtime, struct mp_thread *thread, struct mp_wait *wait, bool is_poll)
+{
+	if (runtime->sink && thread->wait_count < STATED_POLLS_MAX)
+		state_at(runtime, thread, wait, mp_site(runtime, wait->caller), is_poll);
+}
+
 void mp_thread_state_host_call(struct mp_runtime *runtime, struct mp_thread *thread)
 {
-	if (runtime->sink)
+	if (runtime->sink && thread->host_wait)
+		state_at(runtime, thread, thread->host_wait, thread->host_site, false);
+	else if (runtime->sink)
 		state(runtime, thread, (struct mp_stated_wait){.site = thread->host_site, .mode = MP_WAIT_HOST});
 }
 

@@ -125,6 +125,13 @@ static void note_miss(struct mp_runtime *runtime, struct mp_thread *thread)
 	thread->last_poll_end = runtime->private->is_quiet ? mp_now() : 0;
 }
 
+static void note_time_outside(struct mp_thread *thread)
+{
+	if (thread->last_poll_end)
+		thread->outside_ns += mp_now() - thread->last_poll_end;
+	thread->last_poll_end = 0;
+}
+
 bool mp_wait(struct mp_runtime *runtime, struct mp_wait *wait)
 {
 	struct waiting waiting = {.wait = wait};
@@ -203,9 +210,7 @@ bool mp_poll(struct mp_runtime *runtime, struct mp_wait *wait)
 		return true;
 	int saved_errno = errno;
 	struct mp_thread *thread = mp_this_thread(runtime);
-	if (thread->last_poll_end)
-		thread->outside_ns += mp_now() - thread->last_poll_end;
-	thread->last_poll_end = 0;
+	note_time_outside(thread);
 	bool moved = mp_progress(runtime->engine), is_over = moved && wait->is_over(wait);
 	if (moved) {
 		runtime->private->misses_at_movement = thread->misses;
@@ -256,4 +261,46 @@ void mp_host_call_end(struct mp_runtime *runtime)
 		mp_thread_resume(runtime, thread);
 	runtime->private->host_returns++;
 	mp_leave(runtime);
+}
+
+void mp_host_poll_begin(struct mp_runtime *runtime)
+{
+	if (runtime->private->is_quiet)
+		note_time_outside(mp_this_thread(runtime));
+}
+
+void mp_host_poll_end(struct mp_runtime *runtime, struct mp_wait *wait, bool has_found)
+{
+	struct mp_thread *thread = mp_this_thread(runtime);
+	runtime->private->host_returns += has_found;
+	if (has_found) {
+		mp_thread_resume(runtime, thread);
+		return;
+	}
+	if (thread->is_polling)
+		mp_thread_state_wait(runtime, thread, wait, true);
+	note_miss(runtime, thread);
+}
+
+void mp_host_wait_begin(struct mp_runtime *runtime, struct mp_wait *wait)
+{
+	struct mp_thread *thread = mp_this_thread(runtime);
+	thread->host_depth++;
+	thread->host_calls++;
+	thread->host_site = mp_site(runtime, wait->caller);
+	thread->host_wait = wait;
+	// A loop of short waits may never be caught inside one.
+	if (runtime->private->is_quiet)
+		mp_thread_state_wait(runtime, thread, wait, false);
+}
+
+void mp_host_wait_end(struct mp_runtime *runtime, bool is_in_time)
+{
+	struct mp_thread *thread = mp_this_thread(runtime);
+	thread->host_depth--;
+	thread->host_wait = NULL;
+	thread->timeouts += !is_in_time;
+	runtime->private->host_returns += is_in_time;
+	if (is_in_time)
+		mp_thread_resume(runtime, thread);
 }

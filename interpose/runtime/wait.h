@@ -37,3 +37,11 @@ void mp_wake_waiters(struct mp_runtime *runtime);
 // shows a wait if the call lasts. They may nest.
 void mp_host_call_begin(struct mp_runtime *runtime, const struct mp_caller *caller);
 void mp_host_call_end(struct mp_runtime *runtime);
+
+// For --observe, where the host library polls and waits. Call these with the lock; `is_over` is not used.
+// The first two bracket a call that does not block. `wait` may be null if it found something.
+void mp_host_poll_begin(struct mp_runtime *runtime);
+void mp_host_poll_end(struct mp_runtime *runtime, struct mp_wait *wait, bool has_found);
+// These bracket one that may, with the lock dropped in between. The monitor thread states the wait if it lasts.
+void mp_host_wait_begin(struct mp_runtime *runtime, struct mp_wait *wait);
+void mp_host_wait_end(struct mp_runtime *runtime, bool is_in_time);

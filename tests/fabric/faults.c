@@ -101,6 +101,21 @@ static void modified_before_completion(void)
 	CHECK(next(&sender).err == 0 && next(&receiver).err == 0);
 }
 
+static void closed_unread(void)
+{
+	static char block[4096];
+	open_both(&sender, &receiver, FI_MSG);
+	POST(&sender, fi_inject(sender.ep, block, sizeof block, sender.peer));
+	while (fi_inject(sender.ep, block, sizeof block, sender.peer) == 0)
+		;
+	close_party(&receiver);
+	receiver = open_party(hints_for(FI_EP_RDM, FI_MSG));
+	insert(&sender, receiver.ep);
+	POST(&receiver, fi_recv(receiver.ep, block, sizeof block, NULL, FI_ADDR_UNSPEC, NULL));
+	POST(&sender, fi_inject(sender.ep, block, sizeof block, sender.peer));
+	CHECK(next(&receiver).len == sizeof block);
+}
+
 int main(int argc, char **argv)
 {
 	const struct named faults[] = {
@@ -114,6 +129,7 @@ int main(int argc, char **argv)
 	        NAMED(unsupported_call),
 	        NAMED(oversized_inject),
 	        NAMED(truncated),
+	        NAMED(closed_unread),
 	        NAMED(modified_before_completion),
 	        {0},
 	};

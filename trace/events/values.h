@@ -150,6 +150,14 @@ enum {
 	MP_OP_SOURCE_IGNORED = 1 << 13, // a receive named a source that its endpoint does not match on
 };
 
+// The `facts` of an entry_observed.
+enum {
+	MP_ENTRY_HAS_SIZE = 1 << 0, // these two depend on the queue's format
+	MP_ENTRY_HAS_TAG = 1 << 1,
+	MP_ENTRY_RELEASES = 1 << 2,   // its multi-receive buffer
+	MP_ENTRY_IS_CHECKED = 1 << 3, // the fingerprint covers all its bytes, which no other receive shared
+};
+
 // As a peer or an origin in a pattern: any. As a peer elsewhere: none.
 #define MP_ANY UINT32_MAX
 #define MP_NO_ADDRESS UINT64_MAX

@@ -127,6 +127,32 @@ static void reword_near_miss(void *owner, struct mp_finding *finding, const stru
 		reword_senders(owner, finding, miss);
 }
 
+static void reword_race(struct mp_finding *finding, bool names_source)
+{
+	if (!names_source) {
+		mp_finding_advise(finding,
+		                  "That is harmless if the program treats the senders alike in any order. If not, ask "
+		                  "for FI_DIRECTED_RECV and name the source, or put the sender in the tag.");
+		return;
+	}
+	mp_append(&finding->message, ": the source that it named was ignored without FI_DIRECTED_RECV");
+	mp_finding_advise(finding,
+	                  "Add FI_DIRECTED_RECV to the caps in the hints and insert every sending endpoint, or put "
+	                  "the sender in the tag.");
+}
+
+static void reword_truncation(struct mp_finding *finding, const struct mp_operation *receive)
+{
+	mp_finding_detail(finding, "The receive ends in an FI_ETRUNC entry, and %" PRIu64 " bytes are lost (its olen).",
+	                  receive->message->size - receive->size);
+	mp_finding_advise(finding,
+	                  receive->flags & MP_OP_PART
+	                          ? "Make the multi-receive buffer and its FI_OPT_MIN_MULTI_RECV at least as large "
+	                            "as the largest message."
+	                          : "Make the receive as large as the largest message, or learn a tagged message's "
+	                            "length first with FI_PEEK.");
+}
+
 struct mp_dialect mp_fabric_dialect(struct mp_endpoints *all)
 {
 	return (struct mp_dialect){
@@ -136,5 +162,7 @@ struct mp_dialect mp_fabric_dialect(struct mp_endpoints *all)
 	        .sender_text = sender_text,
 	        .tag_text = tag_text,
 	        .reword_near_miss = reword_near_miss,
+	        .reword_race = reword_race,
+	        .reword_truncation = reword_truncation,
 	};
 }

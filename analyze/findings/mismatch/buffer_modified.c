@@ -5,7 +5,8 @@
 static void on_modified(void *owner, const struct mp_step *step)
 {
 	struct mp_analysis *analysis = owner;
-	struct mp_site *posted = step->op ? step->op->site : NULL;
+	struct mp_site *posted =
+	        step->op ? step->op->site : mp_site_of(step->process, step->event->buffer_modified.posted_site);
 	struct mp_fault fault = {"buffer-modified", NULL, MP_ERROR, {posted ?: step->site}};
 	struct mp_finding *finding = mp_find(&analysis->findings, step->process, &fault);
 	mp_finding_locate(finding, step->process, posted, "sent");

@@ -32,6 +32,10 @@ static const struct remedy {
         {"MPI_ERR_RMA_ATTACH", "range", "Attach each piece of memory once, and detach it before it is freed."},
         {"MPI_ERR_WIN", "window", "Pass a window that has been created and not yet freed."},
         {"MPI_ERR_UNSUPPORTED_OPERATION", "unsupported", "Use an MPI library that has the call, or do without it."},
+        {"FI_ENOSYS", "unsupported", "Do without the call, or leave the traffic with the stock provider: --observe."},
+        {"FI_EMSGSIZE", "size", "Keep within the inject_size and max_msg_size that fi_getinfo returned."},
+        {"FI_EBUSY", "busy",
+         "Close endpoints first, then their queues, counters and address vectors, then the domain."},
         {NULL, NULL, "Correct that argument; the call's manual page gives its rules."},
 };
 
@@ -49,6 +53,10 @@ static void on_failure(void *owner, const struct mp_step *step)
 
 	struct mp_fault fault = {
 	        "invalid-argument", remedy->cause, event->returned ? MP_WARNING : MP_ERROR, {step->site}};
+	// These two exist to ask whether a provider has something.
+	const char *call = mp_site_call(step->site);
+	if (!strcmp(call, "fi_open_ops") || !strcmp(call, "fi_query_collective"))
+		fault.severity = MP_NOTE;
 	struct mp_finding *finding = mp_find(&analysis->findings, step->process, &fault);
 	mp_finding_locate(finding, step->process, step->site, "called");
 	if (finding->count > 1)

@@ -40,14 +40,12 @@ static void describe(struct mp_finding *finding, const struct choice *choice, co
 	               mp_rank(race->receiver), mp_rank(race->matched.sender), mp_rank(other->channel->from));
 	mp_compare_probe(&finding->comparison, noun, race->receiver, &choice->wanted, choice->site);
 	mp_compare_message(&finding->comparison, "other message", other);
-	if (choice->flags & MP_OP_SOURCE_IGNORED)
-		mp_finding_advise(finding,
-		                  "The receive names a source, which is ignored without FI_DIRECTED_RECV. Ask for that "
-		                  "capability, or put the sender in the tag.");
-	else
-		mp_finding_advise(finding,
-		                  "That is harmless if the program treats the senders alike in any order. If not, name "
-		                  "the source, or give these messages different tags.");
+	mp_finding_advise(finding,
+	                  "That is harmless if the program treats the senders alike in any order. If not, name "
+	                  "the source, or give these messages different tags.");
+	const struct mp_dialect *dialect = race->receiver->dialect;
+	if (dialect && dialect->reword_race)
+		dialect->reword_race(finding, choice->flags & MP_OP_SOURCE_IGNORED);
 }
 
 static void report(struct message_race *check, struct choice *choice, const struct mp_mail *other)

@@ -44,6 +44,9 @@ static void describe(struct mp_finding *finding, const struct mp_operation *rece
 	mp_grid_mark(&finding->comparison, MP_COLUMN_SIZE);
 	mp_finding_advise(finding, "Make the receive as large as the largest message, or probe for the size first. If "
 	                           "this message was meant for another receive, give it a tag of its own.");
+	const struct mp_dialect *dialect = receive->process->dialect;
+	if (dialect && dialect->reword_truncation)
+		dialect->reword_truncation(finding, receive);
 }
 
 static struct mp_finding *report(struct truncation *check, const struct cut *cut, enum mp_severity severity)
