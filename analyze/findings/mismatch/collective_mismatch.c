@@ -4,6 +4,7 @@
 
 #include "analyze/base/text.h"
 #include "analyze/findings/mismatch/blocks.h"
+#include "analyze/findings/mismatch/common.h"
 #include "analyze/findings/words.h"
 #include "analyze/hang/scene.h"
 
@@ -311,7 +312,7 @@ static void check_data(struct collective_mismatch *check, const struct mp_round 
 static bool locate_ending(struct mp_finding *finding, const struct mp_process *process)
 {
 	const struct mp_blockage *closing = process ? mp_closing_wait(process) : NULL;
-	if (!closing && !(process && process->ended && process->ending == MP_END_FINISHED))
+	if (!closing && !(process && mp_has_finished(process)))
 		return false;
 	if (finding)
 		mp_finding_locate(finding, process, closing ? closing->site : process->ending_site, "finished");

@@ -28,7 +28,8 @@ static const struct remedy {
         {"MPI_ERR_RMA_SYNC", "epoch",
          "Open an epoch on the target with a fence, a start or a lock before the access, and close each epoch once."},
         {"MPI_ERR_RMA_RANGE", "range",
-         "Keep the access inside the target's window, or what it has attached. The displacement counts in the window's units, not in bytes."},
+         "Keep the access inside the target's window, or what it has attached. The displacement counts in the window's "
+         "units, not in bytes."},
         {"MPI_ERR_RMA_ATTACH", "range", "Attach each piece of memory once, and detach it before it is freed."},
         {"MPI_ERR_WIN", "window", "Pass a window that has been created and not yet freed."},
         {"MPI_ERR_UNSUPPORTED_OPERATION", "unsupported", "Use an MPI library that has the call, or do without it."},

@@ -1,6 +1,5 @@
 // A process finished without receiving a message that was sent to it.
-#include "analyze/analysis.h"
-#include "analyze/base/text.h"
+#include "analyze/findings/mismatch/common.h"
 #include "analyze/findings/words.h"
 
 // With more receives left posted than this, one of them is taken to accept a message that is still on its way.
@@ -24,11 +23,6 @@ static void on_cancel(void *owner, const struct mp_step *step)
 		step->op->message->is_explained = true;
 }
 
-static bool has_finished(const struct mp_process *process)
-{
-	return process->ended && process->ending == MP_END_FINISHED;
-}
-
 static bool has_a_receive(const struct mp_process *process, const struct mp_mail *message)
 {
 	if (process->posted_count > MOST_RECEIVES_TRIED)
@@ -42,7 +36,7 @@ static bool has_a_receive(const struct mp_process *process, const struct mp_mail
 static void report(struct mp_analysis *analysis, struct mp_mail *message)
 {
 	const struct mp_process *from = message->channel->from, *to = message->channel->to;
-	bool holds_up_sender = message->send && !message->send->is_over && !has_finished(from);
+	bool holds_up_sender = message->send && !message->send->is_over && !mp_has_finished(from);
 	if (message->is_explained || message->flags & MP_OP_INTERNAL || !message->has_envelope || holds_up_sender)
 		return;
 	message->is_explained = true;
@@ -76,7 +70,7 @@ static void finish(void *state, struct mp_analysis *analysis)
 		return;
 	MP_EACH (each, analysis->model->processes) {
 		struct mp_process *process = *each;
-		if (!has_finished(process) || *(bool *)mp_extra(process, check->takes_datagrams))
+		if (!mp_has_finished(process) || *(bool *)mp_extra(process, check->takes_datagrams))
 			continue;
 		MP_ITEMS_EACH (struct mp_mail, message, &process->parked, queue)
 			report(analysis, message);

@@ -1,6 +1,6 @@
 // A ready send that nothing orders after its receive, whichever of the two came first in this run.
 #include "analyze/base/text.h"
-
+#include "analyze/findings/mismatch/common.h"
 #include "analyze/findings/words.h"
 #include "analyze/order/order.h"
 
@@ -109,11 +109,12 @@ static void start(void *state, struct mp_analysis *analysis)
 static void finish(void *state, struct mp_analysis *analysis)
 {
 	struct ready_send_race *check = state;
+	// In a job that hung, a message that was never received more likely has the wrong envelope.
 	MP_EACH (process, analysis->model->processes)
 		MP_ITEMS_EACH (struct mp_mail, message, &(*process)->parked, queue)
-			if (message->flags & MP_OP_READY && !(*process)->observed) {
+			if (message->flags & MP_OP_READY && !(*process)->observed && mp_has_finished(*process)) {
 				report(check, message, true);
-				message->is_explained |= (*process)->ended && (*process)->ending == MP_END_FINISHED;
+				message->is_explained = true;
 			}
 	if (check->has_withheld)
 		MP_PUSH(analysis->remarks, mp_format("Ready sends that came after their receives were not judged: the "

@@ -1,5 +1,5 @@
 // An MPI process finished with a request that it had neither completed nor freed.
-#include "analyze/analysis.h"
+#include "analyze/findings/mismatch/common.h"
 #include "analyze/findings/words.h"
 
 static bool is_leaked(const struct mp_operation *op)
@@ -63,8 +63,7 @@ static void finish(void *state, struct mp_analysis *analysis)
 	(void)state;
 	MP_EACH (each, analysis->model->processes) {
 		const struct mp_process *process = *each;
-		if (process->api != MP_API_MPI || !process->ended || process->ending != MP_END_FINISHED ||
-		    process->lost_events)
+		if (process->api != MP_API_MPI || !mp_has_finished(process) || process->lost_events)
 			continue;
 		MP_ITEMS_EACH (struct mp_operation, op, &process->ops, of_process)
 			if (is_leaked(op))

@@ -1,6 +1,6 @@
 // A message was longer than its receive. How bad that is shows only when the program is told.
 #include "analyze/base/text.h"
-#include "analyze/findings/mismatch/pair.h"
+#include "analyze/findings/mismatch/common.h"
 #include "analyze/findings/words.h"
 
 // Copies, since the model forgets a blocking receive before its error is raised.

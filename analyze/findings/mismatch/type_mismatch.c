@@ -3,7 +3,7 @@
 
 #include "analyze/base/text.h"
 #include "analyze/bytes/signature.h"
-#include "analyze/findings/mismatch/pair.h"
+#include "analyze/findings/mismatch/common.h"
 #include "analyze/findings/words.h"
 
 struct type_mismatch {

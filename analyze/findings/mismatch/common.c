@@ -1,4 +1,4 @@
-#include "analyze/findings/mismatch/pair.h"
+#include "analyze/findings/mismatch/common.h"
 
 #include "analyze/findings/words.h"
 
