@@ -25,7 +25,9 @@ static struct job *job_create(struct mp_remote *remote, const struct job *from, 
 	                    .peer = from->letter.peer},
 	        .buffer = {job->result, NULL, result},
 	        .data = from->refusal,
-	        .flags = channel == MP_CHANNEL_ANSWERS ? MP_OP_INTERNAL | MP_OP_HAS_DATA : MP_OP_INTERNAL,
+	        // A message without data, which reads as no refusal, fits in a shorter frame.
+	        .flags = channel == MP_CHANNEL_ANSWERS && from->refusal ? MP_OP_INTERNAL | MP_OP_HAS_DATA
+	                                                                : MP_OP_INTERNAL,
 	};
 	mp_chain_init(&job->link);
 	return job;

@@ -15,13 +15,13 @@
 	}
 
 // Each call's share of a turn. A flush is on the path of every small operation.
-enum { TURN = 1024, FLUSH_SHARE = 1, UNLOCK_SHARE = 4, SYNC_SHARE = 16 };
+enum { TURN = 1024, SERVING_TURN = 64, FLUSH_SHARE = 1, UNLOCK_SHARE = 4, SYNC_SHARE = 16 };
 
 // A program may repeat a call that returns at once until a peer has acted, and that peer may need this process's
 // engine or its processor.
 static inline void share_time(struct mp_win *win, unsigned share)
 {
-	if ((win->turn_used += share) < TURN)
+	if ((win->turn_used += share) < (win->window.needs_serving ? SERVING_TURN : TURN))
 		return;
 	win->turn_used = 0;
 	mp_give_turn(&mp_mpi.runtime, win->is_crowded || share == SYNC_SHARE);
@@ -246,9 +246,6 @@ static void synchronize(struct mp_call *call, struct mp_win *win)
 	if (win->window.sink)
 		mp_window_trace_sync(&win->window, mp_call_site(call));
 	atomic_thread_fence(memory_order_seq_cst);
-	// Peers' operations on the memory that the program polls may be waiting to be served.
-	if (win->window.needs_serving)
-		mp_progress(mp_mpi.runtime.engine);
 	share_time(win, SYNC_SHARE);
 }
 
