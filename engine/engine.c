@@ -160,6 +160,8 @@ bool mp_progress_in_background(struct mp_engine *engine)
 	bool moved = poll_watches(engine);
 	for (unsigned i = 0; i < engine->rail_count; i++)
 		moved |= engine->rails[i]->ops->poll(engine->rails[i]);
+	if (engine->needs_rematch)
+		moved |= mp_receive_rematch(engine);
 	MP_CHAIN_EACH (link, &engine->backlogged_peers)
 		moved |= mp_send_flush(engine, MP_CONTAINER(link, struct mp_peer, backlogged));
 	for (; !mp_chain_is_empty(&engine->finished); moved = true) {

@@ -16,6 +16,8 @@ struct mp_engine_config {
 	void (*locate)(void *owner, uint32_t rank, struct mp_address *address);
 	// May be null. Called from a progress call or a tick, for an orderly close too, after operations have failed.
 	void (*on_peer_lost)(void *owner, uint32_t peer, enum mp_loss loss);
+	// May be null. Called for each of the program's receives that takes one message from any source.
+	void (*steer)(void *owner, struct mp_op *op);
 	void *owner;
 	struct mp_sink *sink;
 	size_t eager_limit, fragment_size; // or MP_RAIL_DEFAULT
@@ -59,6 +61,11 @@ void mp_abandon(struct mp_engine *engine, struct mp_op *op);
 
 // The waiting message that such a receive would take, or null. Valid until the next engine call, unless claimed.
 struct mp_message *mp_probe(struct mp_engine *engine, const struct mp_pattern *pattern);
+// With `steer`: likewise from one sender, and among the senders of messages that the program has been shown.
+struct mp_message *mp_probe_from(struct mp_engine *engine, const struct mp_pattern *pattern,
+                                 const struct mp_sender *sender);
+struct mp_message *mp_probe_shown(struct mp_engine *engine, const struct mp_pattern *pattern);
+bool mp_message_was_shown(const struct mp_message *message);
 // Records that the program was shown the message.
 void mp_note_probe(struct mp_engine *engine, struct mp_message *message, const struct mp_pattern *pattern,
                    uint32_t site);
@@ -68,6 +75,10 @@ void mp_claim(struct mp_engine *engine, struct mp_message *message, uint32_t sit
 void mp_receive_claimed(struct mp_engine *engine, struct mp_op *op, struct mp_message *message);
 // Drops a waiting or claimed message. Its send completes.
 void mp_discard(struct mp_engine *engine, struct mp_message *message);
+
+// A steered receive that is refusing a waiting message, or null.
+const struct mp_op *mp_engine_holder(struct mp_engine *engine);
+void mp_engine_release_steered(struct mp_engine *engine);
 
 // Moves what can move. Returns whether anything did.
 bool mp_progress(struct mp_engine *engine);

@@ -25,6 +25,11 @@ struct mp_envelope {
 	uint16_t flags; // the sender's
 };
 
+struct mp_sender {
+	struct mp_identity identity;
+	uint32_t origin;
+};
+
 struct mp_op {
 	// Set by the caller.
 	struct mp_pattern pattern;
@@ -50,6 +55,10 @@ struct mp_op {
 	struct mp_chain queue, bucket;
 	uint64_t posting;
 	struct mp_transfer *transfer;
+
+	// Set by the engine's `steer`: the receive takes only this sender's message.
+	bool is_steered;
+	struct mp_sender sender;
 };
 
 // Whether a receive is still waiting for a message.

@@ -19,7 +19,7 @@ static bool is_of_our_job(const struct mp_engine *engine, struct mp_identity ide
 	return identity.job == engine->config.identity.job && identity.rank < engine->config.job_size;
 }
 
-static struct mp_peer *find(struct mp_engine *engine, struct mp_identity identity)
+struct mp_peer *mp_peer_find(struct mp_engine *engine, struct mp_identity identity)
 {
 	if (is_of_our_job(engine, identity))
 		return engine->peers[identity.rank];
@@ -94,7 +94,7 @@ struct mp_peer *mp_peer_open(struct mp_engine *engine, uint32_t rank)
 
 uint32_t mp_engine_add_peer(struct mp_engine *engine, const struct mp_address *address)
 {
-	struct mp_peer *peer = find(engine, address->identity);
+	struct mp_peer *peer = mp_peer_find(engine, address->identity);
 	return (peer ? peer : connect_to(engine, address))->number;
 }
 
@@ -118,7 +118,7 @@ void mp_engine_nudge(struct mp_engine *engine, uint32_t peer)
 
 void mp_peer_accept(struct mp_engine *engine, struct mp_link *link)
 {
-	struct mp_peer *peer = find(engine, link->identity);
+	struct mp_peer *peer = mp_peer_find(engine, link->identity);
 	if (peer)
 		link->client_data = peer;
 	else

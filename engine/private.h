@@ -95,6 +95,7 @@ struct mp_engine {
 	struct mp_chain claimed, receiving, spare_messages;
 	size_t spare_count, probed_count;
 	uint64_t random;
+	bool needs_rematch; // steering may have held back a message that can now be taken
 	struct mp_matcher matchers[MP_PLANES];
 };
 
@@ -135,7 +136,12 @@ static inline void mp_op_begin(struct mp_engine *engine, struct mp_op *op)
 	op->transfer = NULL;
 }
 
+// steered.c. `op` is null for a probe.
+struct mp_message *mp_steered_find(struct mp_engine *engine, const struct mp_pattern *pattern, const struct mp_op *op);
+bool mp_steered_admits(struct mp_engine *engine, const struct mp_op *op, const struct mp_envelope *message);
+
 // peer.c
+struct mp_peer *mp_peer_find(struct mp_engine *engine, struct mp_identity identity);
 struct mp_peer *mp_peer_open(struct mp_engine *engine, uint32_t rank);
 void mp_peer_accept(struct mp_engine *engine, struct mp_link *link);
 void mp_peer_lose(struct mp_engine *engine, struct mp_peer *peer, unsigned rail, enum mp_loss loss, const char *error);
@@ -169,6 +175,7 @@ void mp_send_restate(struct mp_engine *engine, const struct mp_peer *peer);
 // receive.c
 void mp_receive_arrival(struct mp_engine *engine, struct mp_peer *peer, const struct mp_envelope *envelope, size_t head,
                         const struct mp_payload *payload);
+bool mp_receive_rematch(struct mp_engine *engine);
 void mp_receive_take_cancel(struct mp_engine *engine, struct mp_peer *peer, uint64_t number);
 void mp_receive_withdraw(struct mp_engine *engine, struct mp_op *op, enum mp_outcome outcome);
 void mp_receive_lose_peer(struct mp_engine *engine, struct mp_peer *peer);

@@ -81,6 +81,8 @@ static inline struct mp_op *take_posted(struct mp_engine *engine, const struct m
 {
 	struct mp_matcher *matcher = mp_matcher_of(engine, message->context);
 	for (struct mp_op *op; (op = mp_matcher_find_posted(matcher, message));) {
+		if (engine->config.steer && !mp_steered_admits(engine, op, message))
+			return NULL;
 		if (!(op->flags & MP_OP_DIVISIBLE)) {
 			mp_matcher_unpost(matcher, op);
 			return op;
@@ -156,8 +158,11 @@ static struct mp_parked *choose_sender(struct mp_engine *engine, struct mp_match
 	return mp_matcher_find_unexpected(matcher, &narrowed);
 }
 
-static inline struct mp_message *find_parked(struct mp_engine *engine, const struct mp_pattern *pattern)
+static inline struct mp_message *find_parked(struct mp_engine *engine, const struct mp_op *op)
 {
+	const struct mp_pattern *pattern = &op->pattern;
+	if (engine->config.steer)
+		return mp_steered_find(engine, pattern, op);
 	struct mp_matcher *matcher = mp_matcher_of(engine, pattern->context);
 	struct mp_parked *parked = mp_matcher_find_unexpected(matcher, pattern);
 	// What a probe has shown, the next such receive must get.
@@ -166,18 +171,46 @@ static inline struct mp_message *find_parked(struct mp_engine *engine, const str
 	return message_of(parked);
 }
 
-void mp_receive(struct mp_engine *engine, struct mp_op *op)
+// Returns whether the receive wants no more.
+static inline bool take_parked(struct mp_engine *engine, struct mp_op *op)
 {
-	mp_op_begin(engine, op);
-	emit_posted(engine, op);
-	for (struct mp_message *message; (message = find_parked(engine, &op->pattern));) {
+	for (struct mp_message *message; (message = find_parked(engine, op));) {
 		bool last = !(op->flags & MP_OP_DIVISIBLE);
+		if (last && op->posting)
+			mp_matcher_unpost(mp_matcher_of(engine, op->pattern.context), op);
 		struct mp_op *taker = last ? op : divide(engine, op, &message->parked.envelope, &last);
 		if (taker)
 			match_parked(engine, taker, message);
 		if (last)
-			return;
+			return true;
 	}
+	return false;
+}
+
+bool mp_receive_rematch(struct mp_engine *engine)
+{
+	bool moved = false;
+	engine->needs_rematch = false;
+	for (struct mp_matcher *matcher = engine->matchers; matcher < engine->matchers + MP_PLANES; matcher++)
+		MP_CHAIN_EACH (link, &matcher->posted) {
+			if (!matcher->unexpected_count)
+				break;
+			moved |= take_parked(engine, MP_CONTAINER(link, struct mp_op, queue));
+		}
+	return moved;
+}
+
+void mp_receive(struct mp_engine *engine, struct mp_op *op)
+{
+	mp_op_begin(engine, op);
+	emit_posted(engine, op);
+	if (engine->config.steer) {
+		op->is_steered = false;
+		if (op->pattern.peer == MP_ANY && !(op->flags & (MP_OP_INTERNAL | MP_OP_DIVISIBLE)))
+			engine->config.steer(engine->config.owner, op);
+	}
+	if (take_parked(engine, op))
+		return;
 	mp_matcher_post(mp_matcher_of(engine, op->pattern.context), op);
 	// Opening the link is what lets us notice that the peer has died.
 	if (op->pattern.peer != MP_ANY && mp_peer_has_failed(mp_peer_of(engine, op->pattern.peer)))
@@ -187,6 +220,7 @@ void mp_receive(struct mp_engine *engine, struct mp_op *op)
 void mp_receive_withdraw(struct mp_engine *engine, struct mp_op *op, enum mp_outcome outcome)
 {
 	mp_matcher_unpost(mp_matcher_of(engine, op->pattern.context), op);
+	engine->needs_rematch = engine->config.steer;
 	MP_EMIT(engine->config.sink, recv_withdrawn, .op = op->id, .outcome = outcome);
 	op->message = (struct mp_envelope){.context = op->pattern.context,
 	                                   .tag = op->pattern.tag,
@@ -197,7 +231,14 @@ void mp_receive_withdraw(struct mp_engine *engine, struct mp_op *op, enum mp_out
 
 struct mp_message *mp_probe(struct mp_engine *engine, const struct mp_pattern *pattern)
 {
+	if (engine->config.steer)
+		return mp_steered_find(engine, pattern, NULL);
 	return message_of(mp_matcher_find_unexpected(mp_matcher_of(engine, pattern->context), pattern));
+}
+
+bool mp_message_was_shown(const struct mp_message *message)
+{
+	return message->was_probed;
 }
 
 void mp_note_probe(struct mp_engine *engine, struct mp_message *message, const struct mp_pattern *pattern,

@@ -8,6 +8,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "engine/clock.h"
+
 static const char default_rails[] = "shm,ofi";
 
 static const char *parse_text(const char *text, void *field)
@@ -82,6 +84,16 @@ static const char *parse_chaos(const char *text, void *field)
 	return isdigit((unsigned char)*text) && !*end && !errno ? NULL : "a whole number";
 }
 
+static const char *parse_seconds(const char *text, void *field)
+{
+	char *end;
+	unsigned long long seconds = strtoull(text, &end, 10);
+	*(uint64_t *)field = seconds * MP_SECOND;
+	return isdigit((unsigned char)*text) && !end[*end == 's'] && seconds <= UINT32_MAX
+	               ? NULL
+	               : "a whole number of seconds";
+}
+
 // Only the form: the rail knows which providers and domains there are.
 static const char *parse_rails(const char *text, void *field)
 {
@@ -119,6 +131,8 @@ const struct mp_option mp_option_table[] = {
         {"strict", "MATCHPOINT_STRICT", NULL, "Buffer no standard send; collectives synchronise", parse_switch,
          FIELD(strict)},
         {"replay", "MATCHPOINT_REPLAY", "DIR", "Repeat the matches of a recorded run", parse_text, FIELD(replay)},
+        {"replay-patience", "MATCHPOINT_REPLAY_PATIENCE", "S", "Give up a recorded match S seconds late; 0: never",
+         parse_seconds, FIELD(replay_patience_ns)},
         {"observe", "MATCHPOINT_OBSERVE", NULL, "Trace, but leave the traffic with the stock library", parse_switch,
          FIELD(observe)},
         {.variable = "MATCHPOINT_KEY", .parse = parse_text, .offset = FIELD(key)},
@@ -150,8 +164,6 @@ static const char *conflict_in(const struct mp_options *options)
 		return "--flight-recorder needs a trace, and --no-trace was given";
 	if (options->observe && conflict_with_observing(options))
 		return conflict_with_observing(options);
-	if (options->replay)
-		return "--replay is not available in this version";
 	return NULL;
 }
 
@@ -165,6 +177,7 @@ static _Noreturn void refuse(void)
 void mp_options_from_environment(struct mp_options *options)
 {
 	*options = (struct mp_options){.rails = default_rails,
+	                               .replay_patience_ns = 5 * MP_SECOND,
 	                               .eager_limit = MP_SIZE_UNSET,
 	                               .fragment_size = MP_SIZE_UNSET,
 	                               .flight_recorder = MP_SIZE_UNSET};

@@ -78,3 +78,12 @@ struct mp_suppressions *mp_suppressions_option(const char *path)
 		mp_fail("%s", error.text);
 	return suppressions;
 }
+
+int64_t mp_seconds_option(const char *flag, const char *text)
+{
+	char *end;
+	double seconds = strtod(text, &end);
+	if (end == text || (*end && strcmp(end, "s") != 0) || !(seconds >= 0 && seconds < 1e12))
+		mp_fail("%s needs a number of seconds, not '%s'", flag, text);
+	return seconds > 0 && seconds < 0.001 ? 1 : (int64_t)(seconds * 1000);
+}

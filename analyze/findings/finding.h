@@ -24,6 +24,7 @@ struct mp_fault {
 struct mp_racer {
 	const struct mp_process *sender;
 	uint64_t message;
+	uint32_t origin;
 };
 
 // A receive or probe from any source, and two messages that it could have matched.
@@ -32,6 +33,7 @@ struct mp_race {
 	uint64_t op;       // 0 for a probe
 	uint64_t wildcard; // how many such receives the process had posted before, or such probes had found a message
 	struct mp_racer matched, other;
+	size_t order; // of finding
 };
 
 struct mp_finding {

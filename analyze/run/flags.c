@@ -55,15 +55,6 @@ static struct mp_usage make_usage(void)
 	return (struct mp_usage){text, "+:ho:", options};
 }
 
-static int64_t milliseconds(const char *flag, const char *text)
-{
-	char *end;
-	double seconds = strtod(text, &end);
-	if (end == text || (*end && strcmp(end, "s") != 0) || !(seconds >= 0 && seconds < 1e12))
-		mp_fail("%s needs a number of seconds, not '%s'", flag, text);
-	return seconds > 0 && seconds < 0.001 ? 1 : (int64_t)(seconds * 1000);
-}
-
 static void export_option(const struct mp_option *row, const char *text)
 {
 	struct mp_options scratch;
@@ -83,13 +74,13 @@ struct mp_job_plan mp_read_run_flags(int argc, char **argv)
 		switch (option) {
 		case 't':
 			// As for timeout(1), 0 is no limit.
-			plan.timeout_ms = milliseconds("--timeout", optarg) ?: MP_NO_LIMIT;
+			plan.timeout_ms = mp_seconds_option("--timeout", optarg) ?: MP_NO_LIMIT;
 			break;
 		case 'H':
-			plan.hang_timeout_ms = milliseconds("--hang-timeout", optarg);
+			plan.hang_timeout_ms = mp_seconds_option("--hang-timeout", optarg);
 			break;
 		case 'n':
-			plan.notice_ms = milliseconds("--notice-after", optarg);
+			plan.notice_ms = mp_seconds_option("--notice-after", optarg);
 			break;
 		case 's':
 			suppressions = optarg;

@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include "analyze/base/memory.h"
+#include "analyze/base/text.h"
 #include "analyze/run/family.h"
+#include "analyze/script/script.h"
 #include "trace/line.h"
 #include "trace/system.h"
 
@@ -46,6 +48,18 @@ static void export_folders(const struct mp_workspace *workspace)
 	free(trace);
 }
 
+// Reads the recording once, so that the processes need not.
+static bool export_script(const struct mp_job *job, const char *replay, struct mp_error *error)
+{
+	MP_SCOPED char *script = mp_is_script(replay)
+	                                 ? mp_absolute_path(replay)
+	                                 : mp_format("%s/script-%u", job->workspace.board, job->placement.rank);
+	if (!mp_is_script(replay) && !mp_script_write_from(replay, script, error))
+		return false;
+	setenv("MATCHPOINT_REPLAY", script, 1);
+	return true;
+}
+
 static int spawn(struct mp_job *job)
 {
 	posix_spawnattr_t attributes;
@@ -62,6 +76,8 @@ static bool launch(struct mp_job *job, const char *library, struct mp_error *err
 	export_folders(&job->workspace);
 	struct mp_options options;
 	mp_options_from_environment(&options);
+	if (options.replay && !export_script(job, options.replay, error))
+		return false;
 	job->line = mp_line_open(&options, 0);
 	if (job->line < 0)
 		return mp_error_set(error, "cannot start the recorder: %s; try `matchpoint doctor`", strerror(errno));

@@ -1,6 +1,7 @@
 #include "interpose/fabric/cq.h"
 
 #include "interpose/fabric/contact.h"
+#include "interpose/fabric/cq_cue.h"
 #include "interpose/fabric/misuse.h"
 
 // A read that finds entries waiting need not poll the rails, but a program that always finds some must still progress.
@@ -39,19 +40,31 @@ static void remove_entry(struct cq *cq, struct request *request)
 	request_free(request);
 }
 
-static ssize_t take(struct cq *cq, char *buffer, size_t wanted, fi_addr_t *sources, const struct mp_caller *caller)
+static void trace_answer(const struct mp_question *question, const uint64_t *serials, uint32_t count)
 {
+	EMIT(completion_answered, .question = question->number, .site = site_of(question->caller),
+	     .among = question->among, .picks = {serials, count});
+}
+
+static ssize_t take(struct cq *cq, char *buffer, size_t wanted, fi_addr_t *sources, const struct mp_question *question)
+{
+	const struct mp_caller *caller = question->caller;
 	if (!cq->count) {
 		cq->is_signalled = false;
 		waitable_hush(&cq->waitable);
 		return cq->is_overrun ? -FI_EAVAIL : -FI_EAGAIN;
 	}
-	if (MP_CONTAINER(cq->entries.next, struct request, link)->error)
+	struct request *first = MP_CONTAINER(cq->entries.next, struct request, link);
+	if (first->error && !first->is_announced && question->number) {
+		first->is_announced = true;
+		trace_answer(question, &first->serial, 1);
+	}
+	if (first->error)
 		return -FI_EAVAIL;
 	if (!wanted)
 		return 0;
 	misuse_check_finished_sends(caller);
-	uint64_t ops[ENTRIES_PER_READ];
+	uint64_t ops[ENTRIES_PER_READ], serials[ENTRIES_PER_READ];
 	uint32_t taken = 0, op_count = 0;
 	for (; taken < wanted && taken < ENTRIES_PER_READ && cq->count; taken++) {
 		struct request *request = MP_CONTAINER(cq->entries.next, struct request, link);
@@ -63,16 +76,30 @@ static ssize_t take(struct cq *cq, char *buffer, size_t wanted, fi_addr_t *sourc
 			sources[taken] = request->source;
 		if (request->op.id)
 			ops[op_count++] = request->op.id;
+		serials[taken] = request->serial;
 		remove_entry(cq, request);
 	}
+	trace_answer(question, serials, taken);
 	if (op_count)
 		EMIT(wait_returned, .site = site_of(caller), .mode = MP_WAIT_ANY, .ops = {ops, op_count});
 	return taken;
 }
 
+// In a replay, lowers the count, or returns false if the read must give nothing.
+static bool ask(struct cq *cq, struct mp_question *question, size_t *count)
+{
+	mp_ask(&provider.runtime, question);
+	size_t allowed = question->kind == MP_CUE_FREE ? SIZE_MAX : cq_follow_cue(cq, question);
+	*count = allowed < *count ? allowed : *count;
+	return allowed || cq->is_overrun;
+}
+
 static ssize_t read_now(struct cq *cq, void *buffer, size_t count, fi_addr_t *sources, const struct mp_caller *caller)
 {
 	HOLD_LOCK;
+	struct mp_question question = {.caller = caller, .among = cq->serial};
+	if (count && !ask(cq, &question, &count))
+		return -FI_EAGAIN;
 	// A read of no entries is made only for its progress, whatever is waiting.
 	if (!count || !cq->count) {
 		waitable_poll(&(struct waiting){
@@ -81,7 +108,7 @@ static ssize_t read_now(struct cq *cq, void *buffer, size_t count, fi_addr_t *so
 	} else if (++cq->reads_without_progress % READS_PER_PROGRESS == 0) {
 		mp_progress(provider.runtime.engine);
 	}
-	return take(cq, buffer, count, sources, caller);
+	return take(cq, buffer, count, sources, &question);
 }
 
 // A threshold may be ignored, and is.
@@ -91,10 +118,13 @@ static ssize_t read_in_time(struct cq *cq, void *buffer, size_t count, fi_addr_t
 	HOLD_LOCK;
 	if (cq->waitable.kind == FI_WAIT_NONE)
 		return REFUSE(caller, FI_ENOSYS, "the completion queue was opened with FI_WAIT_NONE");
+	struct mp_question question = {.caller = caller, .among = cq->serial, .blocks = timeout < 0};
+	if (count && !ask(cq, &question, &count))
+		return -FI_EAGAIN;
 	if (cq->count && ++cq->reads_without_progress % READS_PER_PROGRESS == 0)
 		mp_progress(provider.runtime.engine);
 	waitable_wait(&(struct waiting){{.caller = caller, .is_over = waiting_is_ready}, &cq->waitable}, timeout);
-	return take(cq, buffer, count, sources, caller);
+	return take(cq, buffer, count, sources, &question);
 }
 
 static ssize_t read_entries(struct fid_cq *fid, void *buffer, size_t count)
@@ -224,6 +254,7 @@ int cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **
 	        .entry_size = entry_sizes[asked.format],
 	        .limit = domain_of(domain)->is_managed || !asked.size ? SIZE_MAX : asked.size,
 	        .site = site_of(&caller),
+	        .serial = ++provider.cqs_made,
 	};
 	mp_chain_init(&cq->entries);
 	int status = waitable_init(&cq->waitable, is_ready, asked.wait_obj, asked.wait_set, &caller);

@@ -12,7 +12,7 @@ struct cq {
 	struct mp_chain entries;
 	size_t count, entry_size;
 	size_t limit; // SIZE_MAX if resources are managed, and the queue grows instead of overrunning
-	uint32_t site;
+	uint32_t site, serial;
 	unsigned reads_without_progress;
 	bool is_overrun, is_signalled;
 	char error_data[NAME_TEXT_SIZE];

@@ -1,6 +1,7 @@
 // FI_PEEK, FI_CLAIM and FI_DISCARD.
 #include "interpose/fabric/misuse.h"
 #include "interpose/fabric/receive.h"
+#include "interpose/runtime/steering.h"
 
 struct claim {
 	void *context;
@@ -8,11 +9,6 @@ struct claim {
 	uint32_t site;
 	UT_hash_handle hh;
 };
-
-static bool has_match(struct mp_wait *wait)
-{
-	return mp_probe(provider.runtime.engine, wait->probe);
-}
 
 // These take no message, so no counter counts them, and a peek is of no use without its entry.
 static void report(struct request *request, const struct mp_message *message)
@@ -54,9 +50,7 @@ void peek(struct request *request, const struct mp_caller *caller)
 {
 	struct mp_engine *engine = provider.runtime.engine;
 	const struct mp_pattern *pattern = &request->op.pattern;
-	struct mp_wait wait = {.mode = MP_WAIT_ANY, .caller = caller, .is_over = has_match, .probe = pattern};
-	bool is_found = !request->held_for && mp_poll(&provider.runtime, &wait);
-	struct mp_message *message = is_found ? mp_probe(engine, pattern) : NULL;
+	struct mp_message *message = request->held_for ? NULL : mp_search(&provider.runtime, pattern, false, caller);
 	bool discards = message && request->flags & FI_DISCARD;
 	if (message)
 		mp_note_probe(engine, message, pattern, request->op.site);

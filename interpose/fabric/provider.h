@@ -10,6 +10,8 @@
 
 struct provider {
 	struct mp_runtime runtime;
+	uint64_t requests_made;
+	uint32_t cqs_made;
 	struct mp_remote *remote;
 	struct mp_service letters;
 	uint32_t objects_numbered, endpoints_numbered;

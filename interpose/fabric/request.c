@@ -23,6 +23,7 @@ struct request *request_create(struct endpoint *endpoint, const struct call *cal
 	request->entry.flags = entry_flags;
 	request->source = FI_ADDR_NOTAVAIL;
 	if (call) {
+		request->serial = ++provider.requests_made;
 		request->op.site = site_of(&call->caller);
 		request->entry.op_context = call->context;
 		request->entry.flags |= call->flags & (FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC);

@@ -28,6 +28,8 @@ struct request {
 	uint64_t flags; // the call's
 	int error;      // positive
 	bool is_finished, is_injected;
+	uint64_t serial;   // counts the program's calls, for a replay; 0 for other entries
+	bool is_announced; // a read has returned -FI_EAVAIL for it
 
 	void *copy;            // of the program's bytes, or for them until they are scattered
 	struct iovec *scatter; // with `scatter_count` buffers

@@ -1,6 +1,7 @@
 #include "interpose/mpi/completion.h"
 
 #include "engine/memory.h"
+#include "interpose/mpi/completion_cue.h"
 #include "interpose/mpi/host.h"
 #include "interpose/mpi/status.h"
 
@@ -338,10 +339,42 @@ static bool await(struct batch *batch)
 	return is_over;
 }
 
+static bool depends_on_timing(const struct batch *batch)
+{
+	bool chooses = batch->wait.mode == MP_WAIT_ANY && batch->active > 1;
+	return !batch->host_handles && (chooses || (batch->active && batch->arguments->patience != MP_BLOCK));
+}
+
+// Comes before the requests are reported.
+static void trace_answer(struct batch *batch, const struct mp_question *question)
+{
+	bool is_one = batch->arguments->quantity == MP_ANY_ONE, is_news = false;
+	for (int i = is_one ? batch->cursor : 0; i < (is_one ? batch->cursor + 1 : batch->arguments->count); i++) {
+		if (!is_ready(batch->ours[i]))
+			continue;
+		is_news |= !batch->ours[i]->is_reported;
+		if (batch->wait.mode == MP_WAIT_ANY)
+			add_returned(i);
+	}
+	if (is_news)
+		MP_EMIT(mp_mpi.runtime.sink, completion_answered, .question = question->number,
+		        .site = mp_call_site(batch->call), .among = question->among,
+		        .has_rivals = returned.count && (int)returned.count < batch->active,
+		        .picks = {returned.ids, returned.count});
+	returned.count = 0;
+}
+
 static void complete(struct batch *batch)
 {
 	const struct mp_completion *arguments = batch->arguments;
-	bool is_over = await(batch);
+	struct mp_question question = {
+	        .caller = &batch->call->caller, .among = arguments->count, .blocks = arguments->patience == MP_BLOCK};
+	if (depends_on_timing(batch))
+		mp_ask(&mp_mpi.runtime, &question);
+	bool is_over = (question.kind == MP_CUE_FREE || mp_follow_completion_cue(&question, arguments, batch->ours)) &&
+	               await(batch);
+	if (is_over && question.number && mp_mpi.runtime.sink)
+		trace_answer(batch, &question);
 	if (arguments->flag)
 		*arguments->flag = is_over;
 	if (!is_over && arguments->quantity == MP_ANY_ONE)

@@ -73,6 +73,9 @@ static void report(struct mp_runtime *runtime, uint64_t now)
 {
 	struct mp_runtime_private *private = runtime->private;
 	mp_threads_forget_ended(runtime);
+	// A wait of our own making is no hang.
+	if (runtime->steering)
+	private->host_returns += mp_steering_holds(runtime, REPORT_PERIOD);
 	watch_for_stall(runtime, now);
 	const struct mp_counters *counters = mp_engine_counters(runtime->engine);
 	// A frame that a silent link holds back is in flight too, or an outage would pass for a deadlock.

@@ -11,6 +11,12 @@
 // Threads with this name are ours, whichever back end started them.
 #define MP_THREAD_NAME "matchpoint"
 
+// Kept for every rank, so it is small.
+struct mp_local_address {
+	uint64_t node;
+	int32_t pid, inbox;
+};
+
 struct mp_op_ids {
 	uint64_t *items;
 	uint32_t count, capacity;
@@ -134,6 +140,13 @@ void mp_sleep(const struct mp_wakeup *wakeup, uint64_t blind_limit_ns);
 // Looks at the program's threads. Call regularly while the engine is quiet, and forget in between such times.
 enum mp_activity mp_judge_activity(struct mp_runtime *runtime, uint64_t now);
 void mp_forget_activity(struct mp_runtime *runtime);
+
+// steering.c
+void mp_steering_open(struct mp_runtime *runtime);
+void mp_steer_receive(void *owner, struct mp_op *op);
+struct mp_sender mp_cued_sender(const struct mp_runtime *runtime, uint64_t job, uint64_t rank, uint64_t origin);
+// Call regularly. Returns whether the replay is what keeps the program waiting, and stops steering if that lasts.
+bool mp_steering_holds(struct mp_runtime *runtime, uint64_t elapsed_ns);
 
 // state.c
 void mp_emit_state(struct mp_runtime *runtime, enum mp_state_reason reason);

@@ -11,12 +11,6 @@
 
 enum { SELF_RAIL, SHM_RAIL, FIRST_NETWORK_RAIL };
 
-// Kept for every rank, so it is small.
-struct mp_local_address {
-	uint64_t node;
-	int32_t pid, inbox;
-};
-
 struct job_secret {
 	uint64_t key[2];
 	uint32_t job;
@@ -45,6 +39,8 @@ void mp_agree_on_job(struct mp_runtime *runtime)
 		mp_network_key(runtime->options.key, mine.key);
 	struct job_secret *all = gather(&private->setup, &mine, sizeof mine);
 	runtime->identity = (struct mp_identity){all[0].job ? all[0].job : 1, private->setup.rank};
+	if (runtime->options.replay)
+		mp_steering_open(runtime);
 	private->network =
 	        (struct mp_network_setup){runtime->identity, {all[0].key[0], all[0].key[1]}, FIRST_NETWORK_RAIL, NULL};
 	free(all);
@@ -77,6 +73,7 @@ static void create_engine(struct mp_runtime *runtime)
 	                                   .job_size = runtime->private->setup.size,
 	                                   .locate = locate,
 	                                   .on_peer_lost = on_peer_lost,
+	                                   .steer = runtime->steering ? mp_steer_receive : NULL,
 	                                   .owner = runtime,
 	                                   .sink = runtime->sink,
 	                                   .eager_limit = options->eager_limit,

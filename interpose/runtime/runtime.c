@@ -5,6 +5,7 @@
 #include "engine/doorbell.h"
 #include "engine/memory.h"
 #include "interpose/runtime/private.h"
+#include "interpose/runtime/script.h"
 
 enum { EXIT_MISUSE = 125, KILL_WAIT_SECONDS = 10 };
 
@@ -91,6 +92,8 @@ void mp_runtime_open(struct mp_runtime *runtime, const struct mp_runtime_setup *
 	                                                                    .observed = runtime->options.observe,
 	                                                                    .library = setup->library});
 	runtime->sink = mp_tracer_sink(runtime->tracer);
+	if (setup->api != MP_API_MPI)
+		MP_EMIT(runtime->sink, process_placed, .lineage = mp_lineage());
 	mp_open_rails(runtime);
 	mp_runtime_note_host_threads(runtime);
 	mp_monitor_start(runtime);
@@ -106,6 +109,7 @@ void mp_runtime_close(struct mp_runtime *runtime, uint32_t site)
 	mp_engine_destroy(runtime->engine);
 	mp_tracer_close(runtime->tracer);
 	mp_threads_destroy(runtime);
+	free(runtime->steering);
 	free(private->locals);
 	free(private->network_addresses);
 	free(private->placements.runs);
@@ -115,6 +119,7 @@ void mp_runtime_close(struct mp_runtime *runtime, uint32_t site)
 	runtime->engine = NULL;
 	runtime->sink = NULL;
 	runtime->tracer = NULL;
+	runtime->steering = NULL;
 	runtime->private = NULL;
 }
 

@@ -44,6 +44,8 @@ struct mp_runtime {
 	// While positive, waits call `poll_host` often and sleep for at most a millisecond. The back end counts its
 	// windows, files and host requests here.
 	unsigned host_needs_progress;
+	uint64_t questions;           // see steering.h
+	struct mp_steering *steering; // null unless a recording is being replayed
 	struct mp_runtime_private *private;
 };
 

@@ -55,7 +55,7 @@ static void report(struct message_race *check, struct choice *choice, const stru
 	if (choice->rivals & bit)
 		return;
 	struct mp_race race = choice->race;
-	race.other = (struct mp_racer){rival, other->number};
+	race.other = (struct mp_racer){rival, other->number, other->origin};
 	struct mp_fault fault = {
 	        "message-race", NULL, choice->flags & MP_OP_SOURCE_IGNORED ? MP_WARNING : MP_NOTE, {choice->site}};
 	struct mp_finding *finding = mp_find(&check->analysis->findings, race.receiver, &fault);
@@ -68,6 +68,7 @@ static void report(struct message_race *check, struct choice *choice, const stru
 	mp_finding_locate(finding, race.matched.sender, choice->sent_site, "sent");
 	mp_location_caption(mp_finding_locate(finding, rival, other->site, "other"), "sent the other message in %s",
 	                    mp_site_call(other->site));
+	race.order = finding->races.count;
 	if (finding->races.count < MOST_RACES)
 		MP_PUSH(finding->races, race);
 }
@@ -95,7 +96,7 @@ static void remember(struct message_race *check, struct choice choice, const str
 {
 	struct chooser *chooser = chooser_of(check, message->channel->to);
 	choice.race.receiver = message->channel->to;
-	choice.race.matched = (struct mp_racer){message->channel->from, message->number};
+	choice.race.matched = (struct mp_racer){message->channel->from, message->number, message->origin};
 	choice.sent_site = message->site;
 	// Most processes that choose at all do so only a few times.
 	if (chooser->count < CHOICES_KEPT)

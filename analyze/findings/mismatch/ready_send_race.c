@@ -67,10 +67,16 @@ static void pass_on(struct ready_send_race *check, const struct mp_operation *re
 	*relay = (struct relay){first, mp_order_present(check->order, receive->process).own};
 }
 
+// A replay may park a message whose receive is already posted.
+static bool came_early(const struct mp_operation *receive)
+{
+	return receive->flags & MP_OP_WAS_PARKED && receive->message->arrived_time <= receive->posted_time;
+}
+
 static void judge(struct ready_send_race *check, const struct mp_operation *receive)
 {
 	const struct mp_mail *message = receive->message;
-	if (receive->flags & (MP_OP_WAS_PARKED | MP_OP_CLAIMED) && !receive->process->observed)
+	if ((came_early(receive) || receive->flags & MP_OP_CLAIMED) && !receive->process->observed)
 		report(check, message, true);
 	else if (mp_order_unseen_call(check->order))
 		check->has_withheld = true;
@@ -86,7 +92,7 @@ static void on_match(void *owner, const struct mp_step *step)
 		return;
 	if (receive->message->flags & MP_OP_READY)
 		judge(owner, receive);
-	if (!receive->selector.peer && !(receive->flags & MP_OP_WAS_PARKED))
+	if (!receive->selector.peer && !came_early(receive))
 		pass_on(owner, receive);
 }
 

@@ -1,56 +1,36 @@
 // Probes, and receives of the messages that they claim. A message handle is the request that will receive it.
 #include "interpose/mpi/p2p/transfer.h"
-
-struct probe {
-	struct mp_wait wait;
-	struct mp_pattern pattern;
-	struct mp_message *found;
-};
+#include "interpose/runtime/steering.h"
 
 // The request's `state` is the claimed message.
 static const struct mp_request_kind claim_kind;
 
-static bool has_found(struct mp_wait *wait)
-{
-	struct probe *probe = MP_CONTAINER(wait, struct probe, wait);
-	probe->found = mp_probe(mp_mpi.runtime.engine, &probe->pattern);
-	return probe->found;
-}
-
-static bool search(struct probe *probe, bool blocks)
-{
-	// Looks again at the end, because a message that was found stays valid only until the lock is dropped.
-	if (!blocks)
-		return mp_poll(&mp_mpi.runtime, &probe->wait) && has_found(&probe->wait);
-	while (!has_found(&probe->wait))
-		mp_wait(&mp_mpi.runtime, &probe->wait);
-	return true;
-}
-
-static void show(struct mp_call *call, const struct probe *probe, MPI_Message *claim, MPI_Status *status)
+static void show(struct mp_call *call, struct mp_message *found, const struct mp_pattern *pattern, MPI_Message *claim,
+                 MPI_Status *status)
 {
 	struct mp_engine *engine = mp_mpi.runtime.engine;
-	const struct mp_envelope *message = mp_message_envelope(probe->found);
+	const struct mp_envelope *message = mp_message_envelope(found);
 	mp_status_set(status, (int)message->origin, (int)message->tag, message->size, false);
-	mp_note_probe(engine, probe->found, &probe->pattern, mp_call_site(call));
+	mp_note_probe(engine, found, pattern, mp_call_site(call));
 	if (!claim)
 		return;
-	mp_claim(engine, probe->found, mp_call_site(call));
+	mp_claim(engine, found, mp_call_site(call));
 	struct mp_request *request = mp_request_create(&claim_kind, call->comm);
-	request->state = probe->found;
-	request->op.pattern = probe->pattern;
+	request->state = found;
+	request->op.pattern = *pattern;
 	*claim = (MPI_Message)mp_request_handle(request);
 }
 
 // Blocks if there is no flag, and claims if there is a handle.
 static void probe_for(struct mp_call *call, int source, int tag, int *flag, MPI_Message *claim, MPI_Status *status)
 {
-	struct probe probe = {
-	        .wait = {.mode = MP_WAIT_ANY, .caller = &call->caller, .is_over = has_found, .probe = &probe.pattern}};
-	if (!mp_make_pattern(call, MP_RECEIVES, source, tag, &probe.pattern) || !mp_check_status(call, status))
+	struct mp_pattern pattern;
+	if (!mp_make_pattern(call, MP_RECEIVES, source, tag, &pattern) || !mp_check_status(call, status))
 		return;
 	mp_comm_retain(call->comm);
-	bool is_found = source == MPI_PROC_NULL || search(&probe, !flag);
+	struct mp_message *found =
+	        source == MPI_PROC_NULL ? NULL : mp_search(&mp_mpi.runtime, &pattern, !flag, &call->caller);
+	bool is_found = source == MPI_PROC_NULL || found;
 	if (flag)
 		*flag = is_found;
 	if (claim)
@@ -58,7 +38,7 @@ static void probe_for(struct mp_call *call, int source, int tag, int *flag, MPI_
 	if (source == MPI_PROC_NULL)
 		mp_status_set_null_peer(status);
 	else if (is_found)
-		show(call, &probe, claim, status);
+		show(call, found, &pattern, claim, status);
 	mp_comm_release(call->comm);
 }
 

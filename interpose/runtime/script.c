@@ -1,0 +1,133 @@
+#include "interpose/runtime/script.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "engine/memory.h"
+#include "engine/random.h"
+#include "interpose/runtime/private.h"
+#include "trace/system.h"
+
+// Of the arguments, without the program's own path, which a debugger changes.
+static uint64_t digest_of_command(pid_t pid)
+{
+	char words[4096];
+	ssize_t length = mp_read_file(words, sizeof words, "/proc/%d/cmdline", pid);
+	const char *start = length > 0 ? basename(words) : words;
+	return length > 0 ? XXH64(start, words + length - start, 0) : 0;
+}
+
+static uint64_t count_elder_twins(pid_t pid, pid_t parent, uint64_t command)
+{
+	char children[16384], *next = children;
+	uint64_t twins = 0;
+	if (mp_read_file(children, sizeof children, "/proc/%d/task/%d/children", parent, parent) > 0)
+		for (long child; (child = strtol(next, &next, 10)) && child != pid;)
+			twins += digest_of_command((pid_t)child) == command;
+	return twins;
+}
+
+uint64_t mp_lineage(void)
+{
+	const char *rank = getenv("OMPI_COMM_WORLD_RANK") ?: getenv("PMI_RANK") ?: getenv("SLURM_PROCID");
+	uint64_t command = digest_of_command(getpid()), lineage = command;
+	// Up through the forks, to the process that ran the command.
+	for (long pid = getpid(), parent; mp_process_stat((pid_t)pid, MP_STAT_PARENT, &parent); pid = parent) {
+		bool is_fork = digest_of_command((pid_t)parent) == command;
+		lineage = mp_mix(lineage + 1 +
+		                 (rank && !is_fork ? strtoul(rank, NULL, 10)
+		                                   : count_elder_twins((pid_t)pid, (pid_t)parent, command)));
+		if (!is_fork)
+			break;
+	}
+	return lineage;
+}
+
+// Takes the path. Gives nothing for a missing or empty file.
+static struct mp_cues map_file(char *path)
+{
+	int file = open(path, O_RDONLY | O_CLOEXEC);
+	free(path);
+	if (file < 0)
+		return (struct mp_cues){0};
+	off_t size = lseek(file, 0, SEEK_END);
+	const char *start = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+	close(file);
+	return start == MAP_FAILED ? (struct mp_cues){0} : (struct mp_cues){start, start + size};
+}
+
+// Null if the file is too short.
+static const void *take(struct mp_cues *cues, size_t size)
+{
+	if ((size_t)(cues->end - cues->next) < size)
+		return NULL;
+	cues->next += size;
+	return cues->next - size;
+}
+
+// Returns a temporary folder. The command says what is wrong with a trace.
+static char *write_script_of(const char *trace)
+{
+	char *command = mp_installed_path("../bin/matchpoint"),
+	     *folder = mp_print("%s/matchpoint-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+	pid_t child;
+	int error = !command ? ENOENT
+	            : !mkdtemp(folder)
+	                    ? errno
+	                    : posix_spawn(&child, command, NULL, NULL,
+	                                  (char *[]){command, "script", "-o", folder, "--", (char *)trace, NULL},
+	                                  (char *[]){NULL});
+	if (error)
+		mp_runtime_refuse("cannot run `matchpoint script` to replay %s: %s", trace, strerror(error));
+	while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
+		continue;
+	free(command);
+	return folder;
+}
+
+struct mp_part mp_part_open(const char *folder, const struct mp_runtime_setup *setup)
+{
+	struct mp_cues cover = map_file(mp_print(MP_SCRIPT_TITLE, folder));
+	char *temporary = cover.next ? NULL : write_script_of(folder);
+	const char *script = temporary ?: folder;
+	uint64_t key = setup->api == MP_API_MPI ? setup->rank : mp_lineage();
+	struct mp_part part = {map_file(mp_print(MP_SCRIPT_RECEIVES, script, key)),
+	                       map_file(mp_print(MP_SCRIPT_ANSWERS, script, key)), 0};
+	if (temporary) {
+		cover = map_file(mp_print(MP_SCRIPT_TITLE, script));
+		mp_remove_tree(temporary);
+		free(temporary);
+	}
+
+	const struct mp_script_title *title = take(&cover, sizeof *title);
+	const struct mp_script_role *role = take(&part.answers, sizeof *role);
+	const char *program = basename(program_invocation_name);
+	if (!title)
+		mp_runtime_refuse("cannot replay %s", folder);
+	if (title->version != MP_SCRIPT_VERSION)
+		mp_runtime_refuse("cannot replay %s: another version wrote this script; give the trace instead",
+		                  folder);
+	if (title->api != setup->api)
+		mp_runtime_refuse("cannot replay: the recording is of %s calls",
+		                  title->api == MP_API_MPI ? "MPI" : "libfabric");
+	if (setup->api == MP_API_MPI && title->ranks != setup->size)
+		mp_runtime_refuse("cannot replay: the recording has %u ranks, and this job has %u", title->ranks,
+		                  setup->size);
+	if (!role)
+		mp_runtime_refuse("cannot replay: no process in the recording was started as this %s was, with the "
+		                  "same arguments",
+		                  program);
+	if (strncmp(role->program, program, sizeof role->program - 1) != 0)
+		mp_runtime_refuse("cannot replay: the recording is of %.*s, and this is %s", (int)sizeof role->program,
+		                  role->program, program);
+	part.job = (uint32_t)role->job;
+	return part;
+}

@@ -1,0 +1,20 @@
+// Finds this process's part of a script. On any trouble, it prints one line and exits with status 125.
+#pragma once
+
+#include "interpose/runtime/runtime.h"
+#include "trace/script.h"
+
+// What is left of a mapped file.
+struct mp_cues {
+	const char *next, *end;
+};
+
+struct mp_part {
+	struct mp_cues receives, answers;
+	uint32_t job;
+};
+
+// `folder` holds a script or a trace.
+struct mp_part mp_part_open(const char *folder, const struct mp_runtime_setup *setup);
+// A number that tells this process from others like it, and is the same in every run of the same command.
+uint64_t mp_lineage(void);

@@ -1,0 +1,78 @@
+// Probing, for both back ends.
+#include "interpose/runtime/private.h"
+#include "interpose/runtime/steering.h"
+
+enum { PROBE_PICKS = 3 };
+
+struct search {
+	struct mp_wait wait;
+	struct mp_engine *engine;
+	struct mp_sender sender;
+	struct mp_message *found; // valid only until the lock is dropped
+};
+
+static bool has_found(struct mp_wait *wait)
+{
+	struct search *search = MP_CONTAINER(wait, struct search, wait);
+	search->found = mp_probe(search->engine, wait->probe);
+	return search->found;
+}
+
+static bool has_found_sender(struct mp_wait *wait)
+{
+	struct search *search = MP_CONTAINER(wait, struct search, wait);
+	search->found = mp_probe_from(search->engine, wait->probe, &search->sender);
+	return search->found;
+}
+
+// Returns whether that settles the search.
+static bool follow_cue(struct mp_runtime *runtime, const struct mp_question *question, struct search search,
+                       struct mp_message **found)
+{
+	const struct mp_answer_cue *cue = question->cue;
+	if (question->kind == MP_CUE_NOTHING) {
+		mp_progress(runtime->engine);
+		*found = mp_probe_shown(runtime->engine, search.wait.probe);
+		if (*found || !question->blocks)
+			return true;
+	} else if (cue->count == PROBE_PICKS) {
+		search.sender = mp_cued_sender(runtime, cue->picks[0], cue->picks[1], cue->picks[2]);
+		search.wait.is_over = has_found_sender;
+		bool is_obeyed = mp_await_cue(runtime, question, &search.wait);
+		*found = search.found;
+		return is_obeyed;
+	}
+	mp_leave_script(runtime, question->caller, "it calls %s, where the recording has another call",
+	                question->caller->call);
+	return false;
+}
+
+static struct mp_message *look(struct mp_runtime *runtime, struct search *search, bool blocks)
+{
+	if (!blocks)
+		return mp_poll(runtime, &search->wait) && has_found(&search->wait) ? search->found : NULL;
+	while (!has_found(&search->wait))
+		mp_wait(runtime, &search->wait);
+	return search->found;
+}
+
+struct mp_message *mp_search(struct mp_runtime *runtime, const struct mp_pattern *pattern, bool blocks,
+                             const struct mp_caller *caller)
+{
+	struct search search = {.wait = {.mode = MP_WAIT_ANY, .caller = caller, .is_over = has_found, .probe = pattern},
+	                        .engine = runtime->engine};
+	if (blocks && pattern->peer != MP_ANY)
+		return look(runtime, &search, true);
+
+	struct mp_question question = {.caller = caller, .blocks = blocks};
+	struct mp_message *found = NULL;
+	mp_ask(runtime, &question);
+	if (question.kind == MP_CUE_FREE || !follow_cue(runtime, &question, search, &found))
+		found = look(runtime, &search, blocks);
+	if (found && !mp_message_was_shown(found)) {
+		const struct mp_envelope *message = mp_message_envelope(found);
+		MP_EMIT(runtime->sink, probe_answered, .question = question.number, .site = mp_site(runtime, caller),
+		        .peer = message->peer, .origin = message->origin, .number = message->number);
+	}
+	return found;
+}

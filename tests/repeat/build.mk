@@ -1,0 +1,1 @@
+FLAGS/tests/repeat = $(FLAGS/tests/cases)
