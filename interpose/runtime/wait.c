@@ -9,12 +9,17 @@ enum {
 	CROWDED_YIELDS = 50,  // before sleeping, when it is not
 	PASSES_PER_TURN = 64, // fruitful passes before others get the lock
 	MISSES_PER_CHORE = 16,
+	SLEEPY_SLICES = 16, // how long waits do without yields, once those have cost whole time slices
 };
 
 // A yield that comes back later than this has let someone else run.
 #define SWITCH_TIME (3 * MP_MICROSECOND)
+// One that takes this long has given a whole time slice to a process that never yields. Sleeping then costs less,
+// since a thread that wakes runs at once.
+#define SLICE_TIME (700 * MP_MICROSECOND)
 // A sleeper takes some 50 µs to wake, which is lost in a wait this long.
 #define YIELD_TIME (20 * MP_MILLISECOND)
+#define LONGEST_SLEEPINESS (200 * MP_MILLISECOND)
 #define STATE_AFTER MP_MILLISECOND
 #define TICK_PERIOD (2 * MP_MILLISECOND)
 #define LONGEST_SLEEP (20 * MP_MILLISECOND)
@@ -51,7 +56,14 @@ static uint64_t yield(struct mp_runtime *runtime, bool polls_host)
 	sched_yield();
 	uint64_t after = mp_now();
 	mp_enter(runtime);
-	runtime->private->is_crowded = after - before > SWITCH_TIME;
+	struct mp_runtime_private *private = runtime->private;
+	private->is_crowded = after - before > SWITCH_TIME;
+	if (after - before > SLICE_TIME) {
+		// One may be bad luck, and a second straight after it is not.
+		if (before - private->slice_lost_at < after - before)
+		private->sleepy_until = after + least(SLEEPY_SLICES * (after - before), LONGEST_SLEEPINESS);
+		private->slice_lost_at = after;
+	}
 	return after;
 }
 
@@ -99,8 +111,12 @@ static bool give_way(struct mp_runtime *runtime, struct waiting *waiting)
 	if (!waiting->thread && now - waiting->began >= STATE_AFTER)
 		state_wait(runtime, waiting);
 	tick_if_due(runtime, now);
-	if (++waiting->yields > CROWDED_YIELDS &&
-	    (runtime->private->is_crowded || now - waiting->idle_since > YIELD_TIME))
+	bool has_yielded_enough = ++waiting->yields > CROWDED_YIELDS &&
+	                          (runtime->private->is_crowded || now - waiting->idle_since > YIELD_TIME);
+	bool is_sleepy = now < runtime->private->sleepy_until;
+	// Beside a time slice, spinning costs nothing.
+	runtime->private->is_crowded &= !is_sleepy;
+	if (has_yielded_enough || is_sleepy)
 		doze(runtime, waiting, now);
 	else
 		yield(runtime, runtime->host_needs_progress || wait->involves_host);
