@@ -15,6 +15,7 @@ struct traveller {
 struct passage {
 	uint64_t sent, received, hold;
 	bool is_received, has_hold;
+	bool is_cancelling; // then a wait returns whatever the receiver does
 };
 
 struct posting {
@@ -144,6 +145,12 @@ static void on_match(void *owner, const struct mp_step *step)
 		settle(owner, step->op->message, posting_of(owner, step->op)->position);
 }
 
+static void on_cancel(void *owner, const struct mp_step *step)
+{
+	if (is_followed(step->op) && step->op->kind == MP_SEND)
+		passage_of(owner, step->op->message)->is_cancelling = true;
+}
+
 static void release_mail(void *owner, void *message)
 {
 	settle(owner, message, 0);
@@ -154,6 +161,8 @@ static void hold_send(struct unsafe_send *check, const struct mp_operation *op, 
 	if (op->flags & (MP_OP_BUFFERED | MP_OP_READY) || (op->selector.context & MP_PLANE_MASK) != MP_PLANE_TAGGED)
 		return;
 	struct passage *passage = passage_of(check, op->message);
+	if (passage->is_cancelling)
+		return;
 	hold->kind = op->flags & (MP_OP_SYNCHRONOUS | MP_OP_RENDEZVOUS) ? MP_HOLD_SEND : MP_HOLD_BUFFERED_SEND;
 	hold->target = op->selector.peer;
 	hold->position = passage->is_received ? passage->received : MP_POSITION_UNKNOWN;
@@ -283,6 +292,7 @@ static void start(void *state, struct mp_analysis *analysis)
 	mp_subscribe(model, MP_EVENT_recv_posted, on_posted, check);
 	mp_subscribe(model, MP_EVENT_collective_started, on_posted, check);
 	mp_subscribe(model, MP_EVENT_recv_matched, on_match, check);
+	mp_subscribe(model, MP_EVENT_cancel_requested, on_cancel, check);
 	mp_subscribe(model, MP_TOPIC_OP_OVER, on_over, check);
 	mp_subscribe(model, MP_EVENT_wait_returned, on_returned, check);
 	mp_subscribe(model, MP_EVENT_message_probed, on_probe, check);
