@@ -1,4 +1,5 @@
-// A priority queue of turns, which are embedded in their owners. It starts zeroed, and `turns.items` is freed with free().
+// A priority queue of turns, which are embedded in their owners. It starts zeroed, and `turns.items` is freed with
+// free().
 #pragma once
 
 #include <stdint.h>

@@ -305,6 +305,19 @@ static struct mp_finding *report_finished(struct mp_scene *scene, const struct m
 	return finding;
 }
 
+// The peer waits for nothing that we carry, and so is not part of a cycle.
+static void describe_idle_peer(struct mp_finding *finding, const struct mp_process *peer)
+{
+	if (!peer || !peer->waits.count || peer->api != MP_API_MPI)
+		return;
+	mp_locate_wait(finding, peer, peer->waits.items);
+	mp_finding_advise(
+	        finding,
+	        "Rank %u waits too, with no message under way. Check that it calls MPI_Pready for every partition "
+	        "of a partitioned send, and completes any generalized request.",
+	        mp_rank(peer));
+}
+
 static struct mp_finding *report_no_sender(struct mp_scene *scene, const struct mp_blocker *blocker)
 {
 	const struct mp_process *process = blocker->party->process;
@@ -322,6 +335,7 @@ static struct mp_finding *report_no_sender(struct mp_scene *scene, const struct 
 		mp_finding_advise(finding,
 		                  "Check that the other side posts its operation, and that this rank does not wait for "
 		                  "more completions than there are.");
+		describe_idle_peer(finding, blocker->peer);
 		mp_mention_strays(finding, blocker);
 	}
 	return finding;

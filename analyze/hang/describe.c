@@ -168,8 +168,9 @@ void mp_describe_matches(struct mp_finding *finding, const struct mp_blocker *bl
 	uint64_t received = 0;
 	MP_TABLE_EACH (struct mp_channel, channel, &process->model->channels)
 		received += channel->to == process ? channel->matched : 0;
-	mp_finding_detail(finding, "Before this, rank %u received %" PRIu64 " message%s.", mp_rank(process), received,
-	                  mp_plural(received));
+	if (received)
+		mp_finding_detail(finding, "Before this, rank %u received %" PRIu64 " message%s.", mp_rank(process),
+		                  received, mp_plural(received));
 }
 
 void mp_describe_transfer(struct mp_finding *finding, const struct mp_mail *message)

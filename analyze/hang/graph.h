@@ -10,7 +10,7 @@ struct mp_node {
 	bool needs_any;
 	bool is_vague; // its needs could free it, but it does not wait for them in particular
 	bool can_go_on;
-	struct mp_party *party; // if it stands for a process
+	struct mp_party *party;     // if it stands for a process
 	struct mp_finding *finding; // the caller's
 	struct mp_component *component;
 	size_t missing, number, lowest;

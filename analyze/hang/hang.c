@@ -25,12 +25,21 @@ static bool is_stuck_for_good(const struct mp_scene *scene)
 	return true;
 }
 
+static bool has_deadlocked_ranks(const struct mp_scene *scene)
+{
+	MP_EACH (party, scene->parties)
+		if (party->standing == MP_WAITING && !party->node->can_go_on && mp_is_stalled(party->process))
+			return true;
+	return false;
+}
+
 // Whoever ends a hung job kills its ranks one by one, and those that notice then fail. The hang is still the cause.
 static bool explain_earlier_hang(struct hang *hang)
 {
 	struct mp_scene scene;
 	mp_scene_open(&scene, hang->analysis);
 	mp_scene_connect(&scene);
+	hang->losses.was_hung = has_deadlocked_ranks(&scene);
 	hang->is_explained = is_stuck_for_good(&scene) && report_stuck_ranks(hang, &scene);
 	mp_describe_behind(&scene);
 	mp_scene_close(&scene);

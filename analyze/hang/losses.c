@@ -6,6 +6,8 @@
 
 // A process that recorded nothing this long after its connection broke may have been dead by then.
 enum { OUTLIVED_NS = MP_SECOND / 2 };
+// Finding what was pending with a process takes a search of the whole job, and all its ranks may exit at once.
+enum { DEATHS_SEARCHED = 64 };
 
 // How well an operation shows what became of a transfer. One that fails records how many bytes it moved.
 enum evidence { NO_EVIDENCE, PENDING_OPERATION, FAILED_SEND, FAILED_RECEIVE };
@@ -152,6 +154,8 @@ static void adopt(struct mp_finding *finding, struct mp_finding *draft)
 static struct mp_finding *pending_with(struct mp_losses *losses, const struct mp_process *peer)
 {
 	struct casualty *casualty = casualty_of(losses, peer);
+	if (++losses->searches > DEATHS_SEARCHED)
+		return NULL;
 	MP_EACH (process, peer->model->processes)
 		if (*process != peer && !first_loss(*process, peer) && (*process)->pending_is_known)
 			add_pending(casualty, *process, peer);
@@ -370,10 +374,17 @@ static bool report_first_deaths(struct mp_losses *losses, struct mp_scene *scene
 			first_time = time;
 		}
 	}
+	bool is_witnessed = first && witnesses[first->process->index];
 	free(witnesses);
-	if (first)
-		report_death(losses, scene, first);
-	return first;
+	if (!first || (!is_witnessed && losses->was_hung))
+		return false;
+	report_death(losses, scene, first);
+	if (!is_witnessed && scene->parties.count > 1)
+		mp_finding_detail(first->blame->finding,
+		                  "No other rank lived to notice. A launcher kills the rest when one dies; but if the "
+		                  "whole job was killed from outside, rank %u was merely the first.",
+		                  mp_rank(first->process));
+	return true;
 }
 
 bool mp_report_losses(struct mp_losses *losses, struct mp_scene *scene)

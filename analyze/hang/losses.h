@@ -7,6 +7,8 @@
 struct mp_losses {
 	struct mp_table by_peer;
 	const struct mp_process *first_lost;
+	size_t searches;
+	bool was_hung; // some ranks were deadlocked before any died
 };
 
 void mp_losses_watch(struct mp_losses *losses, struct mp_model *model);

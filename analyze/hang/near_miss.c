@@ -1,5 +1,7 @@
 #include "analyze/hang/near_miss.h"
 
+#include <ctype.h>
+
 #include "analyze/base/text.h"
 
 // The queue is searched from its oldest message, which is the likeliest to have been passed over.
@@ -308,10 +310,11 @@ static void suspect_destination(struct mp_finding *finding, const struct mp_mail
 {
 	uint32_t from = mp_rank(message->channel->from), to = mp_rank(message->channel->to);
 	mp_grid_mark(&finding->comparison, MP_COLUMN_TO);
+	*finding->advice = (char)tolower(*finding->advice);
 	mp_finding_detail(finding,
 	                  "Rank %u has not received a message from rank %u, and rank %u waits for just such a message.",
 	                  to, from, mp_rank(waiter));
-	mp_finding_advise(finding, "If that message is meant for rank %u, correct its destination%s. Otherwise: %s",
+	mp_finding_advise(finding, "If that message is meant for rank %u, correct its destination%s. Otherwise, %s",
 	                  mp_rank(waiter),
 	                  finding->comparison.legend ? ", which is a rank in the communicator and not in MPI_COMM_WORLD"
 	                                             : "",
@@ -330,10 +333,29 @@ static void mention_deserted(struct mp_finding *finding, const struct mp_mail *m
 	suspect_destination(finding, message, receive->process);
 }
 
+static bool mention_claimed(struct mp_finding *finding, const struct mp_blocker *blocker)
+{
+	const struct mp_process *process = blocker->party->process;
+	MP_ITEMS_EACH (struct mp_mail, message, &process->claimed, queue) {
+		if (!is_users_message(message) || !mp_selector_accepts(mp_blocker_selector(blocker), message))
+			continue;
+		mention(finding, blocker, message);
+		mp_finding_locate(finding, process, message->probe_site, "probed");
+		mp_finding_detail(finding, "Such a message has come, but rank %u's %s took it out of the queue.",
+		                  mp_rank(process), mp_site_call(message->probe_site));
+		mp_finding_advise(finding, "Receive it with %s.",
+		                  process->api == MP_API_MPI ? "MPI_Mrecv or MPI_Imrecv"
+		                                             : "FI_CLAIM and the same context");
+		return true;
+	}
+	return false;
+}
+
 void mp_mention_strays(struct mp_finding *finding, const struct mp_blocker *blocker)
 {
 	const struct mp_process *process = blocker->party->process;
-	if (!blocker->peer || finding->comparison.rows.count)
+	if (finding->comparison.rows.count ||
+	    (blocker->want == MP_WANTS_MESSAGE && mention_claimed(finding, blocker)) || !blocker->peer)
 		return;
 	if (blocker->want == MP_WANTS_RECEIVE)
 		mention_deserted(finding, blocker->op->message);

@@ -11,7 +11,7 @@ struct mp_needs {
 };
 
 struct mp_operation_class {
-	const char *noun; // "remote write"
+	const char *noun;   // "remote write"
 	const char *advice; // may be null: what to change when such operations wait for each other in a cycle
 	void *owner;
 	// May be null: the operation then needs its peer to make progress.

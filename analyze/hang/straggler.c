@@ -39,9 +39,13 @@ static void describe(struct mp_scene *scene, struct mp_finding *finding, const s
 	bool is_live = scene->analysis->is_live, one = busy->count == 1;
 	const char *verb = is_live ? (one ? "is" : "are") : (one ? "was" : "were");
 	mp_finding_say(finding, "%s %s still %s, and %s %s for %s", slow, verb, activity_text(first), others,
-	               !is_live ? "waited" : waiting->count == 1 ? "waits" : "wait", one ? "it" : "them");
-	mp_finding_advise(finding, "This is no deadlock: the others can go on when %s %s. If that takes longer than it should, "
-	                           "look at what follows the last call of rank %u (process %u on %s).",
+	               !is_live              ? "waited"
+	               : waiting->count == 1 ? "waits"
+	                                     : "wait",
+	               one ? "it" : "them");
+	mp_finding_advise(finding,
+	                  "This is no deadlock: the others can go on when %s %s. If that takes longer than it should, "
+	                  "look at what follows the last call of rank %u (process %u on %s).",
 	                  slow, one ? "does" : "do", mp_rank(first), first->pid, first->host);
 }
 
@@ -64,7 +68,8 @@ void mp_report_stragglers(struct mp_scene *scene)
 	uint64_t stalled = 0;
 	bool is_closing = false;
 	MP_EACH (party, scene->parties) {
-		bool closes = party->standing == MP_FINISHED && mp_closing_wait(party->process) && party->process->state.is_current;
+		bool closes = party->standing == MP_FINISHED && mp_closing_wait(party->process) &&
+		              party->process->state.is_current;
 		if (!is_waiting(party) && !closes)
 			continue;
 		is_closing |= closes;

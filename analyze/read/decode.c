@@ -129,7 +129,8 @@ static bool copy_payload(struct mp_decoder *decoder, const struct layout *layout
 		if (fields[i].type == MP_FIELD_TEXT) {
 			// babeltrace2 2.0 reuses a field, and leaves the previous text in one that is now empty.
 			bool is_empty = !source || !bt_field_string_get_length(source);
-			mp_field_set_text(&fields[i], &decoder->payload, is_empty ? "" : bt_field_string_get_value(source));
+			mp_field_set_text(&fields[i], &decoder->payload,
+			                  is_empty ? "" : bt_field_string_get_value(source));
 		} else if (fields[i].type == MP_FIELD_LIST) {
 			uint32_t count = source ? bt_field_array_get_length(source) : 0;
 			for (uint32_t j = 0; j < count; j++)

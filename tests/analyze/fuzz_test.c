@@ -24,12 +24,12 @@ static void name_seed(void)
 	dprintf(STDOUT_FILENO, "FAIL %s: seed %" PRIu64 "\n", __FILE__, seed);
 }
 
+// A seed that fails a check, or that takes too long, is named like one that a sanitizer stops.
 static void give_up(int signal)
 {
-	(void)signal;
 	__sanitizer_print_stack_trace();
 	name_seed();
-	_exit(EXIT_FAILURE);
+	_exit(signal);
 }
 
 // Mostly numbers that name something in the job.
@@ -142,7 +142,7 @@ static void any_events_give_a_report(void)
 int main(void)
 {
 	__sanitizer_set_death_callback(name_seed);
-	signal(SIGALRM, give_up);
-	signal(SIGABRT, give_up);
+	sigaction(SIGALRM, &(struct sigaction){.sa_handler = give_up}, NULL);
+	sigaction(SIGABRT, &(struct sigaction){.sa_handler = give_up}, NULL);
 	RUN(any_events_give_a_report);
 }
