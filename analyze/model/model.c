@@ -36,7 +36,7 @@ struct mp_model *mp_model_create(void)
 	private->sizes[MP_OF_COMM] = sizeof(struct mp_communicator);
 	private->sizes[MP_OF_DATATYPE] = sizeof(struct mp_datatype);
 	for (int kind = 0; kind < MP_EVENT_KINDS; kind++)
-	private->common[kind] = find_common_fields(kind);
+		model->private->common[kind] = find_common_fields(kind);
 	return model;
 }
 
