@@ -112,6 +112,8 @@ static void take_turn(struct monitor *monitor, struct mp_wakeup *wakeup)
 	if (is_needed && moved)
 		monitor->prompt_until = now + PROMPT_TIME;
 	if (now < monitor->prompt_until || is_needed) {
+		// A sleep on the doorbell expects this value, and would otherwise return at once.
+		private->monitor_doorbell = 0;
 		// Arming makes each sender call the kernel, which a program that is moving messages itself can do
 		// without.
 		*wakeup = (struct mp_wakeup){.limit_ns = is_needed && !is_program_busy && now >= monitor->prompt_until
