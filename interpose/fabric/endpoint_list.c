@@ -2,6 +2,7 @@
 #include "interpose/fabric/connection.h"
 #include "interpose/fabric/counter.h"
 #include "interpose/fabric/eq.h"
+#include "interpose/fabric/leftovers.h"
 #include "interpose/fabric/passive.h"
 #include "interpose/fabric/transmit.h"
 
@@ -162,6 +163,7 @@ void endpoint_restate_pending(void)
 void endpoint_forget_all(void)
 {
 	endpoints = NULL;
+	leftovers_forget_all();
 	queue_forget_all();
 	passive_forget_all();
 }

@@ -3,11 +3,13 @@
 #include "engine/rails/ofi/library.h"
 #include "interpose/fabric/offer.h"
 
-// A program that names no provider may still pick one from the list by name.
-static const char *const usual_providers[] = {"matchpoint", "tcp;ofi_rxm", "tcp",   "net",           "sockets",
-                                              "udp",        "shm",         "verbs", "verbs;ofi_rxm", "efa"};
+#define OWN_NAME "matchpoint"
 
-enum { USUAL_PROVIDERS = sizeof usual_providers / sizeof *usual_providers, PROVIDER_NAME_SIZE = 64 };
+// A program that names no provider may still pick one from the list by name.
+static const char usual_providers[] =
+        OWN_NAME ",tcp;ofi_rxm,tcp,net,sockets,udp,shm,verbs,verbs;ofi_rxm,efa,cxi,opx,psm2,psm3";
+
+enum { NAMES_SIZE = 256 };
 
 // Where the endpoint is to be, and whom it is to reach.
 struct place {
@@ -66,7 +68,7 @@ static bool choose_place(uint32_t version, const struct hints *hints, struct pla
 {
 	const char *domain = hints->domain.name;
 	bool is_interface = domain && if_nametoindex(domain);
-	if (domain && !is_interface && strcmp(domain, usual_providers[0]) != 0 && !stock_has_domain(version, domain))
+	if (domain && !is_interface && strcmp(domain, OWN_NAME) != 0 && !stock_has_domain(version, domain))
 		return false;
 	const union name *destination = place->destination.any.sa_family ? &place->destination : NULL;
 	int family = hints->info.addr_format == FI_SOCKADDR_IN6 ? AF_INET6 : AF_INET;
@@ -74,22 +76,26 @@ static bool choose_place(uint32_t version, const struct hints *hints, struct pla
 		place->source = name_of_host(destination ? destination->any.sa_family : family,
 		                             is_interface ? domain : NULL, destination);
 	if (domain || !name_interface(&place->source, place->domain))
-		snprintf(place->domain, sizeof place->domain, "%s", domain ? domain : usual_providers[0]);
+		snprintf(place->domain, sizeof place->domain, "%s", domain ? domain : OWN_NAME);
 	place->format = hints->info.addr_format == FI_ADDR_STR    ? FI_ADDR_STR
 	                : place->source.any.sa_family == AF_INET6 ? FI_SOCKADDR_IN6
 	                                                          : FI_SOCKADDR_IN;
 	return true;
 }
 
-// The first name of a list such as FI_PROVIDER holds, unless the list only excludes.
-static bool read_provider(const char *list, char name[PROVIDER_NAME_SIZE])
+// The names to offer ourselves under, separated by commas. A list that only excludes counts for nothing.
+static void list_names(const struct hints *hints, char names[NAMES_SIZE])
 {
-	if (!list || sscanf(list, "%63[^,^]", name) != 1)
-		return false;
-	size_t length = strlen(name);
-	if (name[length - 1] == ';')
-		name[length - 1] = '\0';
-	return true;
+	const char *hinted = hints->fabric.prov_name, *chosen = getenv("FI_PROVIDER");
+	int length = hinted ? (int)strcspn(hinted, "^") : 0;
+	if (length)
+		snprintf(names, NAMES_SIZE, "%.*s", length - (hinted[length - 1] == ';'), hinted);
+	else if (!chosen || !*chosen || *chosen == '^')
+		snprintf(names, NAMES_SIZE, "%s", usual_providers);
+	else if (strpbrk(chosen, ",;"))
+		snprintf(names, NAMES_SIZE, "%s", chosen);
+	else // the variable does not hide the providers that are layered over the one that it names
+		snprintf(names, NAMES_SIZE, "%s,%s;ofi_rxm,%s;ofi_rxd", chosen, chosen, chosen);
 }
 
 static struct fi_info *describe(const struct hints *hints, const struct place *place, const char *provider_name,
@@ -98,7 +104,7 @@ static struct fi_info *describe(const struct hints *hints, const struct place *p
 	// The loaded library knows how large its structs are, and will be the one to free them.
 	struct fi_info *info = mp_must(fi_allocinfo());
 	info->fabric_attr->prov_name = mp_must(strdup(provider_name));
-	info->fabric_attr->name = mp_must(strdup(hints->fabric.name ? hints->fabric.name : usual_providers[0]));
+	info->fabric_attr->name = mp_must(strdup(hints->fabric.name ? hints->fabric.name : OWN_NAME));
 	info->domain_attr->name = mp_must(strdup(place->domain));
 	info->addr_format = place->format;
 	info_set_address(place->format, &place->source, &info->src_addr, &info->src_addrlen);
@@ -111,16 +117,16 @@ static struct fi_info *describe(const struct hints *hints, const struct place *p
 static void list_offers(const struct hints *hints, const struct place *place, uint32_t version, struct fi_info **list,
                         char lacking[LACKING_SIZE])
 {
-	char named[PROVIDER_NAME_SIZE];
-	bool is_named = read_provider(hints->fabric.prov_name, named) || read_provider(getenv("FI_PROVIDER"), named);
+	char names[NAMES_SIZE];
+	list_names(hints, names);
 	const enum fi_ep_type types[] = {hints->ep.type ? hints->ep.type : FI_EP_RDM, FI_EP_MSG, FI_EP_DGRAM};
 	size_t type_count = hints->ep.type ? 1 : sizeof types / sizeof *types;
 	// No other type offers what the first lacks.
 	if (!offer_meets(hints, types[0], lacking))
 		return;
-	for (size_t name = 0; name < (is_named ? 1 : USUAL_PROVIDERS); name++) {
+	for (char *rest = names, *name; (name = strsep(&rest, ","));) {
 		for (size_t type = 0; type < type_count && offer_meets(hints, types[type], lacking); type++) {
-			*list = describe(hints, place, is_named ? named : usual_providers[name], types[type], version);
+			*list = describe(hints, place, name, types[type], version);
 			list = &(*list)->next;
 		}
 	}

@@ -1,5 +1,6 @@
 #include "interpose/fabric/receive.h"
 
+#include "interpose/fabric/leftovers.h"
 #include "interpose/fabric/misuse.h"
 
 void receive_find_source(struct request *request)
@@ -236,30 +237,11 @@ void receive_cancel_all(struct endpoint *endpoint)
 	}
 }
 
-// Messages that nothing can receive any more must not keep their senders' credit from the other endpoints. A few are
-// set aside for the report.
-static void drop_unreceived(const struct endpoint *endpoint)
-{
-	enum { KEPT_AS_EVIDENCE = 64 };
-	static unsigned kept;
-	struct mp_engine *engine = provider.runtime.engine;
-	for (int plane = 0; plane < 2; plane++) {
-		struct mp_pattern any = {context_of(endpoint->card.inbox, plane ? FI_TAGGED : 0), 0, UINT64_MAX, MP_ANY,
-		                         MP_ANY};
-		for (struct mp_message *message; (message = mp_probe(engine, &any));) {
-			if (kept < KEPT_AS_EVIDENCE && ++kept)
-				mp_claim(engine, message, 0);
-			else
-				mp_discard(engine, message);
-		}
-	}
-}
-
 void receive_drop_all(struct endpoint *endpoint)
 {
 	peek_drop_claims(endpoint);
 	if (endpoint->receiver == endpoint)
-		drop_unreceived(endpoint);
+		leftovers_sweep(endpoint->card.inbox);
 	for (int plane = 0; plane < 2; plane++) {
 		MP_CHAIN_EACH (link, &endpoint->receiver->receives[plane].requests) {
 			struct request *request = MP_CONTAINER(link, struct request, link);
