@@ -209,10 +209,12 @@ enum mp_job_news mp_job_watch(struct mp_job *job)
 			                       mp_now_ms() < job->heard_ms + STRAGGLER_WAIT_MS / 2
 			               ? stop(job, MP_STOP_ORPHANED)
 			               : MP_JOB_ENDED;
+		// Rank 0's order reaches only the processes that have attached.
+		if (has_lasted(plan->timeout_ms,
+		               mp_now_ms() - job->started_ms - (job->placement.rank ? SILENCE_WAIT_MS : 0)))
+			return stop(job, MP_STOP_TIMEOUT);
 		if (job->placement.rank)
 			continue;
-		if (has_lasted(plan->timeout_ms, mp_now_ms() - job->started_ms))
-			return stop(job, MP_STOP_TIMEOUT);
 
 		enum mp_stillness stillness = stillness_of(job);
 		int64_t quiet_ms = (int64_t)job->watch.sum.quiet_ms;
@@ -259,16 +261,16 @@ void mp_job_end(struct mp_job *job)
 	mp_witness_end(&job->witness);
 	mp_line_close(job->line);
 	job->line = -1;
-}
-
-void mp_job_free(struct mp_job *job)
-{
 	mp_workspace_leave(&job->workspace);
-	mp_workspace_free(&job->workspace);
-	mp_watch_free(&job->watch);
-	// A second Ctrl-C may still be pending, and has been obeyed.
+	// A second Ctrl-C may still be pending, and has been obeyed. The next one interrupts the report.
 	sigset_t watched = watched_signals();
 	while (sigtimedwait(&watched, NULL, &(struct timespec){0}) > 0)
 		continue;
 	sigprocmask(SIG_SETMASK, &job->original_mask, NULL);
+}
+
+void mp_job_free(struct mp_job *job)
+{
+	mp_workspace_free(&job->workspace);
+	mp_watch_free(&job->watch);
 }

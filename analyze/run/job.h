@@ -46,6 +46,6 @@ struct mp_job {
 bool mp_job_start(struct mp_job *job, const struct mp_job_plan *plan, struct mp_error *error);
 // Passes signals on until there is news. After MP_JOB_QUIET, call it again.
 enum mp_job_news mp_job_watch(struct mp_job *job);
-// Kills what is left of a stopped job, and waits for this node's recorder to go.
+// Kills what is left of a stopped job, waits for this node's recorder to go, and stops taking signals.
 void mp_job_end(struct mp_job *job);
 void mp_job_free(struct mp_job *job);

@@ -118,6 +118,7 @@ static void forward_through_open_mpi(const char *scratch, bool needs_library_pat
 void mp_prepare_environment(const char *library, const char *scratch)
 {
 	preload(library);
-	if (scratch)
+	// Open MPI splits the file's name at commas.
+	if (scratch && !strchr(scratch, ','))
 		forward_through_open_mpi(scratch, strchr(library, ' '));
 }

@@ -2,7 +2,9 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <libgen.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -10,6 +12,8 @@
 #include "analyze/base/text.h"
 #include "trace/board.h"
 #include "trace/system.h"
+
+enum { LEAST_FREE_BLOCKS = 4 };
 
 static char *new_trace_folder(const struct mp_placement *placement)
 {
@@ -56,14 +60,23 @@ static bool take_seat(struct mp_workspace *workspace)
 	return is_seated;
 }
 
+// Other nodes are likelier to share the trace folder, or else the working folder, than /tmp.
+static const char *board_parent(const char *trace)
+{
+	MP_SCOPED char *copy = mp_copy_text(trace ?: ".");
+	struct statvfs disk;
+	bool is_known = !statvfs(copy, &disk) || !statvfs(dirname(copy), &disk);
+	bool is_full = is_known && disk.f_blocks && disk.f_bavail < LEAST_FREE_BLOCKS;
+	return is_full || (!trace && access(".", W_OK)) ? "/tmp" : trace ?: ".";
+}
+
 bool mp_workspace_open(struct mp_workspace *workspace, const char *output, bool no_trace,
                        const struct mp_placement *placement, struct mp_error *error)
 {
 	*workspace = (struct mp_workspace){.is_trace_new = !output || access(output, F_OK)};
 	if (!no_trace)
 		workspace->trace = output ? mp_copy_text(output) : new_trace_folder(placement);
-	// Other nodes are likelier to share the working folder than /tmp.
-	const char *parent = workspace->trace ?: access(".", W_OK) ? "/tmp" : ".";
+	const char *parent = board_parent(workspace->trace);
 	char *absolute = mp_absolute_path(parent);
 	workspace->board = mp_format("%s/.matchpoint-%08x", absolute, placement->launch);
 	free(absolute);
@@ -81,14 +94,15 @@ void mp_workspace_leave(struct mp_workspace *workspace)
 	rmdir(workspace->seat);
 	*strrchr(workspace->seat, '/') = '\0';
 	if (rmdir(workspace->seat))
-		return;
-	mp_remove_tree(workspace->board);
-	if (workspace->trace && workspace->is_trace_new)
-		rmdir(workspace->trace);
+		workspace->is_trace_new = false;
+	else
+		mp_remove_tree(workspace->board);
 }
 
 void mp_workspace_free(struct mp_workspace *workspace)
 {
+	if (workspace->trace && workspace->is_trace_new)
+		rmdir(workspace->trace);
 	free(workspace->trace);
 	free(workspace->board);
 	free(workspace->seat);

@@ -14,6 +14,7 @@ struct mp_workspace {
 // `output` is null for a new folder here. The runs of one launch all get the same folders.
 bool mp_workspace_open(struct mp_workspace *workspace, const char *output, bool no_trace,
                        const struct mp_placement *placement, struct mp_error *error);
-// The last run to leave removes the board, and a trace folder that it made and nothing was recorded in.
+// The last run to leave removes the board.
 void mp_workspace_leave(struct mp_workspace *workspace);
+// That run also removes a trace folder that it made and nothing was recorded in.
 void mp_workspace_free(struct mp_workspace *workspace);

@@ -8,6 +8,7 @@ test_deadlock_is_stopped_and_explained() {
 	expect_text err 'every process is blocked'
 	expect_text err "job.c:$(line_marked POSTED)"
 	[ ! -s out ]
+	! grep -i 'variable file' err || fail 'Open MPI complained'
 	mv 'a, trace' moved
 	expect_hang moved
 	expect_json report.json .complete
@@ -130,6 +131,10 @@ test_timeout_stops_a_working_job() {
 	expect_status 124 matchpoint run -o trace --timeout 1 -- mpirun.mpich -n 2 "$JOB" until:never
 	expect_text err 'after 1 s'
 	grep -q 'no process attached' err || expect_report trace 'all(.findings[]; .severity == "note")'
+}
+
+test_timeout_reaches_ranks_that_never_attach() {
+	expect_status 124 env PMI_RANK=1 PMI_SIZE=2 matchpoint run -o trace --timeout 0.1 -- sleep 1000
 }
 
 test_sigterm_names_the_straggler() {

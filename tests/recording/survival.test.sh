@@ -139,6 +139,15 @@ test_job_outlives_a_full_disk() {
 	expect_report small/trace '(.complete | not) and .findings == []'
 }
 
+test_job_runs_on_a_disk_that_is_full_already() {
+	mount --mkdir -t tmpfs -o size=64k none small
+	cat /dev/zero >small/results || true
+	expect_status 125 matchpoint run -o small/trace -- mpirun.mpich -n 2 "$JOB" ring:10 mark:finished
+	[ -e finished ]
+	expect_text err 'not recorded: .*No space left'
+	! grep 'no process attached' err || fail 'the processes did attach'
+}
+
 test_small_disk_keeps_the_newest_history() {
 	mount --mkdir -t tmpfs -o size=1m none small
 	expect_status 66 matchpoint run -o small/trace -- mpirun.mpich -n 2 "$JOB" post burst:50000 hang

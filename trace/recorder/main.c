@@ -40,6 +40,7 @@ struct recorder {
 	enum mp_disk_outlook outlook;
 	int64_t next_tick_ms, next_restate_ms;
 	uint32_t deaths;
+	bool is_stirred; // some process may have written events since all last restated
 	bool is_stopping, is_overrun;
 	bool holds_stopped; // so that they neither go on nor complain of dead peers until they are killed
 };
@@ -135,6 +136,8 @@ static void serve(struct recorder *recorder, struct mp_member *member)
 		} else if (request.kind == MP_REQUEST_OVERRUN) {
 			warn_of_overrun(recorder);
 		} else {
+			recorder->is_stirred |=
+			        !request.status.quiet_ns || request.status.activity != member->status.activity;
 			member->status = request.status;
 			member->has_reported = true;
 		}
@@ -162,8 +165,9 @@ static void watch_disk(struct recorder *recorder)
 // History is being overwritten, also by the neighbours of a process that has long been quiet.
 static void keep_states_recent(struct recorder *recorder)
 {
-	if (mp_now_ms() < recorder->next_restate_ms || recorder->members.tally.quiet_ms > 2 * RESTATE_INTERVAL_MS)
+	if (mp_now_ms() < recorder->next_restate_ms || !recorder->is_stirred)
 		return;
+	recorder->is_stirred = false;
 	recorder->next_restate_ms = mp_now_ms() + RESTATE_INTERVAL_MS;
 	mp_members_tell_live(&recorder->members, MP_REPLY_STATE);
 }
