@@ -3,14 +3,13 @@
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <unistd.h>
 
 enum { SPINS_PER_YIELD = 1024 };
 
 _Atomic int32_t mp_guard_taker;
 
-static bool is_dead(pid_t process)
+bool mp_is_dead(int32_t process)
 {
 	int saved_errno = errno;
 	bool is_gone = kill(process, 0) < 0 && errno == ESRCH;
@@ -25,7 +24,7 @@ void mp_guard_take_slowly(struct mp_guard *guard)
 	for (unsigned spins = 1;; spins++) {
 		int32_t holder = atomic_load_explicit(&guard->holder, memory_order_relaxed);
 		bool is_due = spins % SPINS_PER_YIELD == 0;
-		if ((!holder || (is_due && is_dead(holder))) &&
+		if ((!holder || (is_due && mp_is_dead(holder))) &&
 		    atomic_compare_exchange_strong(&guard->holder, &holder, mp_guard_taker))
 			return;
 		if (is_due)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 // It starts zeroed, and may lie in shared memory.
@@ -12,6 +13,7 @@ struct mp_guard {
 // This process's, once it has first taken a guard.
 extern _Atomic int32_t mp_guard_taker __attribute__((visibility("hidden")));
 void mp_guard_take_slowly(struct mp_guard *guard);
+bool mp_is_dead(int32_t process);
 
 static inline void mp_guard_take(struct mp_guard *guard)
 {

@@ -1,8 +1,5 @@
 #include "engine/window/access.h"
 
-#include <errno.h>
-#include <sys/uio.h>
-
 #include "engine/memory.h"
 #include "engine/window/private.h"
 
@@ -39,28 +36,6 @@ static void perform_in_place(const struct mp_window_member *member, const struct
 		mp_buffer_unpack(&access->result, 0, target.size, old);
 	free(operand);
 	free(old);
-}
-
-// A kernel that refuses once, as under a ptrace restriction, is not asked again.
-static bool copy_through_kernel(struct mp_window_member *member, const struct mp_window_access *access)
-{
-	bool is_put = access->action == MP_WINDOW_PUT;
-	const struct mp_buffer *own = is_put ? &access->source : &access->result;
-	if (!member->pid || access->action > MP_WINDOW_GET || access->target.layout || own->layout)
-		return false;
-	int saved_errno = errno;
-	// The kernel stops at 2 GiB.
-	for (size_t done = 0; member->pid && done < own->size;) {
-		struct iovec here = {(char *)own->base + done, own->size - done};
-		struct iovec there = {(void *)(member->base + (uintptr_t)access->target.base + done), here.iov_len};
-		ssize_t moved = (is_put ? process_vm_writev : process_vm_readv)(member->pid, &here, 1, &there, 1, 0);
-		if (moved > 0)
-			done += (size_t)moved;
-		else
-			member->pid = 0;
-	}
-	errno = saved_errno;
-	return member->pid;
 }
 
 static void count_trip(const struct trip *trip, int change)
@@ -142,7 +117,7 @@ bool mp_window_perform(struct mp_window *window, const struct mp_window_access *
 	        .result = (uintptr_t)access->result.base, .result_type = access->result_type);
 	if (member->memory || (member == mp_own_part(window) && window->region.size)) {
 		perform_in_place(member, access);
-	} else if (!copy_through_kernel(member, access)) {
+	} else if (!mp_perform_nearby(window, member, access)) {
 		*id = start_trip(window, access);
 		return false;
 	}

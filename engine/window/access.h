@@ -1,5 +1,5 @@
 // Operations on a member's part of a window. Each takes the first route that is open: loads and stores where the
-// part is mapped here, the kernel's copy between processes of one node, or messages that the member's engine serves.
+// part is mapped here, the kernel's copy or the member's desk on one node, or messages that the member's engine serves.
 #pragma once
 
 #include "engine/layout/layout.h"

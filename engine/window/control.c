@@ -74,7 +74,7 @@ int32_t mp_control_take(struct mp_controls *controls, struct mp_identity owner)
 
 void mp_control_give_back(struct mp_controls *controls, int32_t slot)
 {
-	memset(&controls->own[slot], 0, sizeof *controls->own);
+	memset(&controls->own[slot], 0, offsetof(struct mp_control, desk));
 	controls->spares[controls->spare_count++] = slot;
 }
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "engine/rails/shm_file.h"
-#include "engine/remote/guard.h"
+#include "engine/window/desk.h"
 
 struct mp_control {
 	// Each counts shared requests in its lower half and exclusive ones in its upper half.
@@ -14,6 +14,7 @@ struct mp_control {
 	_Atomic uint64_t sleepers; // a bit for each waiting process's rank, modulo 64
 	atomic_bool is_broken;     // a member has died, perhaps with a ticket
 	_Alignas(64) struct mp_guard guard;
+	struct mp_desk desk; // only that of the first block is used
 };
 
 struct mp_ticket {

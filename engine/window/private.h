@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/remote/service.h"
-#include "engine/window/window.h"
+#include "engine/window/access.h"
 
 struct mp_windows {
 	struct mp_engine *engine;
@@ -13,6 +13,8 @@ struct mp_windows {
 	struct mp_service letters;
 	struct mp_watch watch; // while there are claims
 	struct mp_chain claims;
+	struct mp_watch desk_watch; // while there are windows whose memory only this process maps
+	unsigned desk_windows;
 };
 
 static inline struct mp_window_member *mp_own_part(const struct mp_window *window)
@@ -27,3 +29,8 @@ void mp_epochs_restate(const struct mp_window *window);
 
 // access.c
 void mp_abandon_trips(struct mp_window *window);
+
+// nearby.c. The first returns false if the operation has to travel. The second counts the windows that need the desk.
+bool mp_perform_nearby(struct mp_window *window, struct mp_window_member *member,
+                       const struct mp_window_access *access);
+void mp_staff_desk(struct mp_windows *windows, int change);

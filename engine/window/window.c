@@ -14,6 +14,7 @@ struct mp_windows *mp_windows_create(struct mp_engine *engine)
 	struct mp_windows *windows = mp_allocate(sizeof *windows);
 	*windows =
 	        (struct mp_windows){.engine = engine, .remote = mp_remote_create(engine, NULL, NULL), .node = own.node};
+	mp_chain_init(&windows->desk_watch.queue);
 	mp_epochs_start(windows);
 	return windows;
 }
@@ -150,6 +151,7 @@ static void reach(struct mp_window *window, struct mp_window_member *member, con
 	if (!member->control || window->flavor == MP_WINDOW_DYNAMIC)
 		return;
 	member->pid = card->controls.pid;
+	member->slot = card->slot;
 	member->memory = mp_memory_at(mappings, &card->place, card->size);
 }
 
@@ -168,6 +170,8 @@ void mp_window_connect(struct mp_window *window, const struct mp_window_card *ca
 		window->needs_serving |= is_private || !window->members[rank].control;
 	}
 	free(mappings.items);
+	window->uses_desk = is_private && own->size && window->neighbors && window->slot != MP_NO_SLOT;
+	mp_staff_desk(window->windows, window->uses_desk);
 }
 
 static void remove_attachment(struct mp_window *window, struct attachment *attachment)
@@ -181,6 +185,7 @@ void mp_window_close(struct mp_window *window)
 {
 	struct mp_windows *windows = window->windows;
 	mp_abandon_trips(window);
+	mp_staff_desk(windows, -window->uses_desk);
 	MP_CHAIN_EACH (link, &window->attachments)
 		remove_attachment(window, MP_CONTAINER(link, struct attachment, siblings));
 	if (window->region.size)

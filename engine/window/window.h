@@ -34,6 +34,7 @@ struct mp_window_member {
 	struct mp_control *control; // null if its lock is reached by letters
 	uint64_t base, size, unit;
 	uint32_t peer;
+	int32_t slot;          // of its control
 	int32_t pid;           // 0 unless the kernel can copy to and from it
 	uint32_t travelling;   // operations that it has not yet answered
 	uint32_t needs_buffer; // those of them that still use a buffer of the program's
@@ -72,7 +73,7 @@ struct mp_window {
 	struct mp_counters *counters;
 	struct mp_sink *sink;
 	uint64_t context, flushes;
-	bool was_accessed, was_synced, has_lost_member, watches_neighbors;
+	bool uses_desk, was_accessed, was_synced, has_lost_member, watches_neighbors;
 	int32_t slot;
 	struct mp_region region;
 	struct mp_chain attachments, trips;

@@ -2,6 +2,7 @@
 #include <sched.h>
 
 #include "engine/doorbell.h"
+#include "engine/relax.h"
 #include "interpose/runtime/private.h"
 
 enum {
@@ -123,13 +124,6 @@ static bool give_way(struct mp_runtime *runtime, struct waiting *waiting)
 	return true;
 }
 
-static inline void relax(void)
-{
-#if defined(__x86_64__)
-	__builtin_ia32_pause();
-#endif
-}
-
 static inline unsigned spin_budget(const struct mp_runtime *runtime)
 {
 	return runtime->private->is_crowded || runtime->host_needs_progress ? 0 : SPINS;
@@ -160,7 +154,7 @@ bool mp_wait(struct mp_runtime *runtime, struct mp_wait *wait)
 				is_in_time = give_way(runtime, &waiting);
 		} else if (spins < spin_budget(runtime)) {
 			spins++;
-			relax();
+			mp_relax();
 		} else {
 			is_in_time = give_way(runtime, &waiting);
 		}

@@ -227,6 +227,16 @@ static void exposes_to_each_neighbor(void)
 	MPI_Win_wait(window);
 }
 
+static int is_on_one_node(void)
+{
+	MPI_Comm node;
+	int neighbors;
+	MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+	MPI_Comm_size(node, &neighbors);
+	MPI_Comm_free(&node);
+	return neighbors == size;
+}
+
 int main(void)
 {
 	void (*const steps[])(void) = {keeps_its_attributes,         moves_every_size,
@@ -235,7 +245,7 @@ int main(void)
 	                               excludes_by_compare_and_swap, passes_a_flag_to_a_busy_rank,
 	                               completes_by_request,         exposes_to_each_neighbor};
 	start(MPI_THREAD_SINGLE);
-	for (enum flavor each = CREATED; each < FLAVORS; each++) {
+	for (enum flavor each = CREATED, end = is_on_one_node() ? FLAVORS : SHARED; each < end; each++) {
 		open_window(each);
 		for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
 			clear_window();

@@ -33,6 +33,14 @@ runs_untraced() {
 	expect_status 0 matchpoint run --no-trace -- "mpirun.$1" -n 2 "$(build_program "$1" "$ROOT/tests/windows/operations.c")"
 }
 
+# Ranks 0 and 2 share memory, so one lock and one counter are reached by both kinds of route.
+spans_two_hosts() {
+	expect_status 0 "$ROOT/tests/network/cluster" matchpoint run -o "$PWD/trace" -- \
+		"mpirun.$1" -n 3 "$(build_program "$1" "$ROOT/tests/windows/operations.c")"
+	matchpoint explain --json trace >report.json
+	expect_json report.json '.complete and .findings == []'
+}
+
 shows_a_lock_queue() {
 	local program
 	program=$(build_program "$1" "$ROOT/tests/cases/mpi-windows/locks-taken-in-opposite-order.c")
@@ -68,6 +76,7 @@ done
 library=${libraries[0]}
 run_test "windows: untraced [$library]" runs_untraced "$library"
 run_test "windows: over libfabric [$library]" runs_clean "$library" 3 operations.c --rails ofi
+run_test "windows: two hosts [$library]" spans_two_hosts "$library"
 run_test "windows: under chaos [$library]" runs_clean "$library" 2 operations.c --chaos 1 --check-buffers --strict
 run_test "windows: threads [$library]" runs_clean "$library" 2 threads.c
 run_test "windows: a lock's queue [$library]" shows_a_lock_queue "$library"
