@@ -27,9 +27,9 @@ static void describe_receive(struct mp_item *item, const struct mp_operation *op
 	item->to = op->process;
 	if (op->flags & MP_OP_DIVISIBLE) {
 		item->what = "multi-receive buffer";
-		item->filling = notes;
-		SAY(item, "buffer %" PRIu64 ": %" PRIu64 " bytes used by %" PRIu64 " message%s", op->id, notes->used,
-		    notes->messages, mp_plural(notes->messages));
+		item->filling = op;
+		SAY(item, "buffer %" PRIu64 ": %" PRIu64 " bytes used by %" PRIu64 " message%s", op->id, op->moved,
+		    op->parts, mp_plural(op->parts));
 	} else if (notes->buffer) {
 		SAY(item, "part of buffer %" PRIu64, notes->buffer);
 	} else if (op->message && !op->is_over) {
@@ -79,7 +79,7 @@ struct mp_item mp_operation_item(const struct mp_view *view, const struct mp_ope
 	};
 	if (op->class || notes->noun) {
 		item.what = op->class ? op->class->noun : notes->noun;
-		item.size = op->class ? op->size : notes->used;
+		item.size = op->class ? op->size : notes->size;
 		item.has_envelope = false;
 		item.has_size = item.size;
 	} else if (op->kind == MP_SEND) {

@@ -13,8 +13,8 @@ struct mp_item {
 	const struct mp_datatype *type;
 	uint64_t size, since;
 	struct mp_site *site;
-	const struct mp_operation_notes *filling; // of a multi-receive buffer
-	char state[96];                           // what else there is to know, or nothing
+	const struct mp_operation *filling; // a multi-receive buffer
+	char state[96];                     // what else there is to know, or nothing
 };
 
 struct mp_item mp_operation_item(const struct mp_view *view, const struct mp_operation *op);

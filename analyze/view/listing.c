@@ -105,8 +105,8 @@ static json_t *item_json(const struct mp_item *item)
 	        "since_ns", mp_json_count(item->since - item->process->model->first_time), "call",
 	        item->site ? mp_json_text(item->site->call) : json_null(), "stack", mp_json_stack(item->site));
 	if (item->filling) {
-		json_object_set_new(json, "used", mp_json_count(item->filling->used));
-		json_object_set_new(json, "messages", mp_json_count(item->filling->messages));
+		json_object_set_new(json, "used", mp_json_count(item->filling->moved));
+		json_object_set_new(json, "messages", mp_json_count(item->filling->parts));
 	}
 	return json;
 }

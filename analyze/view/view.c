@@ -70,27 +70,13 @@ static void release_operation(void *owner, void *op)
 static void note_division(void *owner, const struct mp_step *step)
 {
 	mp_notes_on_process(owner, step->process)->divided = step->event->recv_divided.op;
-	if (step->op && step->event->recv_divided.part)
-		mp_notes_on(owner, step->op)->messages++;
 }
 
 static void note_part(void *owner, const struct mp_step *step)
 {
 	if (!step->op || !(step->op->flags & MP_OP_PART) || step->op->flags & MP_OP_INTERNAL)
 		return;
-	struct mp_operation_notes *part = mp_notes_on(owner, step->op);
-	part->buffer = mp_notes_on_process(owner, step->process)->divided;
-	const struct mp_operation *buffer = mp_operation_of(step->process, part->buffer);
-	if (buffer)
-		mp_notes_on(owner, buffer)->used += step->op->size;
-}
-
-static void note_filling(void *owner, const struct mp_step *step)
-{
-	if (!step->op)
-		return;
-	mp_notes_on(owner, step->op)->used = step->event->multi_recv_filled.used;
-	mp_notes_on(owner, step->op)->messages = step->event->multi_recv_filled.messages;
+	mp_notes_on(owner, step->op)->buffer = mp_notes_on_process(owner, step->process)->divided;
 }
 
 static void note_remote(void *owner, const struct mp_step *step)
@@ -102,7 +88,7 @@ static void note_remote(void *owner, const struct mp_step *step)
 	if (!step->op)
 		return;
 	mp_notes_on(owner, step->op)->noun = nouns[step->event->remote_posted.action];
-	mp_notes_on(owner, step->op)->used = step->event->remote_posted.size;
+	mp_notes_on(owner, step->op)->size = step->event->remote_posted.size;
 }
 
 struct mp_view *mp_view_open(const struct mp_recording *recording, const char *task)
@@ -116,7 +102,6 @@ struct mp_view *mp_view_open(const struct mp_recording *recording, const char *t
 	view->of_process = mp_model_extend(model, MP_OF_PROCESS, sizeof(struct mp_process_notes), NULL, NULL);
 	mp_subscribe(model, MP_EVENT_recv_divided, note_division, view);
 	mp_subscribe(model, MP_EVENT_recv_posted, note_part, view);
-	mp_subscribe_with_restated(model, MP_EVENT_multi_recv_filled, note_filling, view);
 	mp_subscribe_with_restated(model, MP_EVENT_remote_posted, note_remote, view);
 	mp_subscribe_with_restated(model, MP_TOPIC_EVERY_EVENT, place_operations, view);
 	mp_subscribe_with_restated(model, MP_TOPIC_OP_OVER, place_operations, view);

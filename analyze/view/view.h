@@ -15,8 +15,8 @@ struct mp_operation_notes {
 	struct mp_chain active; // mp_process_notes.active
 	const char *noun;       // null, or what the operation really is
 	bool is_seen, is_listening;
-	uint64_t used, messages; // of a multi-receive buffer; `used` is also the size of a remote operation
-	uint64_t buffer;         // the operation that this is a part of, or 0
+	uint64_t size;   // of a remote operation
+	uint64_t buffer; // the operation that this is a part of, or 0
 };
 
 struct mp_process_notes {

@@ -49,6 +49,7 @@ static void start(void)
 	mp_runtime_note_program_threads();
 	directory_start();
 	mp_runtime_open(&provider.runtime, &setup);
+	provider.first_thread = mp_lock_favour_this_thread(&provider.runtime.lock);
 	HOLD_LOCK;
 	mp_runtime_set_background(&provider.runtime, MP_BACKGROUND_NEVER);
 	provider.remote = mp_remote_create(provider.runtime.engine, mr_note_served, NULL);

@@ -6,12 +6,14 @@
 #include "engine/memory.h"
 #include "engine/remote/remote.h"
 #include "engine/remote/service.h"
+#include "interpose/runtime/first_thread.h"
 #include "interpose/runtime/wait.h"
 
 struct provider {
 	struct mp_runtime runtime;
 	uint64_t requests_made;
 	uint32_t cqs_made;
+	const void *first_thread;
 	struct mp_remote *remote;
 	struct mp_service letters;
 	uint32_t objects_numbered, endpoints_numbered;
@@ -43,7 +45,7 @@ static inline uint32_t site_of(const struct mp_caller *caller)
 
 static inline struct mp_runtime *provider_lock(void)
 {
-	mp_enter(&provider.runtime);
+	mp_enter_from_any_thread(&provider.runtime, provider.first_thread);
 	return &provider.runtime;
 }
 

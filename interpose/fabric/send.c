@@ -1,3 +1,4 @@
+#include "interpose/fabric/counter.h"
 #include "interpose/fabric/letter.h"
 #include "interpose/fabric/misuse.h"
 #include "interpose/fabric/transmit.h"
@@ -145,6 +146,12 @@ ssize_t transmit_send(struct endpoint *endpoint, const struct call *call)
 	struct request *request = request_create(endpoint, call, FI_SEND);
 	if (far)
 		start(request, call, far, size);
+	// The commonest small send has nothing to report and nothing to wait behind.
+	if (call->is_injected && request->op.is_over && request->op.outcome == MP_OK && !endpoint->transmits.count) {
+		counter_count(endpoint->counters[COUNTS_SENDS], false);
+		request_free(request);
+		return 0;
+	}
 	queue_add(&endpoint->transmits, request);
 	misuse_hold_context(request, &endpoint->tx);
 	if (!far || request->op.is_over)

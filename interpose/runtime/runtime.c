@@ -4,6 +4,7 @@
 
 #include "engine/doorbell.h"
 #include "engine/memory.h"
+#include "interpose/runtime/first_thread.h"
 #include "interpose/runtime/private.h"
 #include "interpose/runtime/script.h"
 
@@ -46,6 +47,7 @@ static void flush(struct mp_runtime *runtime)
 // A back end has one runtime.
 static struct mp_runtime *exiting_runtime;
 static int exit_status;
+static pid_t opening_thread;
 
 static void note_exit(int status, void *runtime)
 {
@@ -61,6 +63,9 @@ static __attribute__((destructor)) void end_at_exit(void)
 	const struct mp_runtime_private *private = runtime ? runtime->private : NULL;
 	if (!private || private->pid != getpid())
 		return;
+	// Any thread may be the one that exits.
+	if (private->setup.threading == MP_THREAD_MULTIPLE && gettid() != opening_thread)
+		mp_lock_share(&runtime->lock);
 	mp_enter(runtime);
 	bool is_orderly = !private->setup.hooks.allgather;
 	if (is_orderly)
@@ -77,6 +82,7 @@ void mp_runtime_open(struct mp_runtime *runtime, const struct mp_runtime_setup *
 	private->setup = *setup;
 	private->setup.size = setup->size ? setup->size : 1;
 	private->pid = getpid();
+	opening_thread = gettid();
 	private->background = MP_BACKGROUND_LAZY;
 	private->quiet_since = mp_now();
 	pthread_key_create(&private->thread_key, NULL);

@@ -105,9 +105,8 @@ static void closed_unread(void)
 {
 	static char block[4096];
 	open_both(&sender, &receiver, FI_MSG);
-	POST(&sender, fi_inject(sender.ep, block, sizeof block, sender.peer));
-	while (fi_inject(sender.ep, block, sizeof block, sender.peer) == 0)
-		;
+	for (bool has_sent = false, is_refused = false; !has_sent || !is_refused; has_sent |= !is_refused)
+		is_refused = fi_inject(sender.ep, block, sizeof block, sender.peer) != 0;
 	close_party(&receiver);
 	receiver = open_party(hints_for(FI_EP_RDM, FI_MSG));
 	insert(&sender, receiver.ep);

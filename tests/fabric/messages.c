@@ -1,4 +1,6 @@
 // Sends and receives as fi_msg(3), fi_tagged(3) and fi_cq(3) describe them, between endpoints of one process.
+#include <pthread.h>
+
 #include "tests/fabric/program.h"
 
 static struct party sender, receiver;
@@ -203,6 +205,35 @@ static void unexpected_messages_are_bounded(void)
 	CHECK(accepted > 1000 && accepted < 100000);
 }
 
+enum { THREADS = 4, ROUNDS = 2000 };
+
+static void *exchange_with_itself(void *party)
+{
+	struct party *own = party;
+	for (int round = 0, in; round < ROUNDS; round++) {
+		POST(own, fi_recv(own->ep, &in, sizeof in, NULL, FI_ADDR_UNSPEC, &in));
+		POST(own, fi_inject(own->ep, &round, sizeof round, own->peer));
+		CHECK(next(own).op_context == &in && in == round);
+	}
+	return NULL;
+}
+
+// The lock favours the first thread until the others come, which they do while it is busy.
+static void threads_join_in_late(void)
+{
+	struct party parties[THREADS];
+	pthread_t threads[THREADS];
+	for (int i = 0; i < THREADS; i++) {
+		parties[i] = open_party(hints_for(FI_EP_RDM, FI_MSG));
+		insert(&parties[i], parties[i].ep);
+	}
+	for (int i = 1; i < THREADS; i++)
+		CHECK(pthread_create(&threads[i], NULL, exchange_with_itself, &parties[i]) == 0);
+	exchange_with_itself(&parties[0]);
+	for (int i = 1; i < THREADS; i++)
+		CHECK(pthread_join(threads[i], NULL) == 0);
+}
+
 int main(void)
 {
 	RUN(the_earliest_match_wins_and_the_entry_has_the_senders_tag);
@@ -215,5 +246,6 @@ int main(void)
 	RUN(multi_receive_buffers_fill_in_order_and_release_last);
 	RUN(the_sizes_asked_for_are_enforced);
 	RUN(a_shared_context_reports_to_the_endpoint_that_was_addressed);
+	RUN(threads_join_in_late);
 	RUN(unexpected_messages_are_bounded);
 }

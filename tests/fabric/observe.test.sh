@@ -60,7 +60,7 @@ test_options_that_need_the_engine_are_refused() {
 }
 
 observe_case() {
-	run_case "$ROOT/tests/cases/fabric/$1.c" fabric --observe
+	run_case "$ROOT/tests/cases/fabric/$1.c" fabric --observe "${@:2}"
 }
 
 test_an_unknown_source_is_inferred() {
@@ -72,7 +72,7 @@ test_a_wrong_mask_is_inferred() {
 }
 
 test_a_target_that_never_polls() {
-	observe_case target-never-polls
+	observe_case target-never-polls --timeout 8
 }
 
 test_claimed_and_discarded_messages_are_not_lost() {

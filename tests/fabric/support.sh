@@ -3,7 +3,7 @@
 # shellcheck source=tests/support/harness.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../support/harness.sh"
 
-HERE=$ROOT/tests/fabric
+export HERE=$ROOT/tests/fabric
 # Debian's libfabric would otherwise turn a crash into exit status 1.
 export IPATH_NO_BACKTRACE=1
 

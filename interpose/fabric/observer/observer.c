@@ -42,6 +42,7 @@ static void start(const struct fi_fabric_attr *attr)
 	mp_runtime_open(&observer.runtime,
 	                &(struct mp_runtime_setup){
 	                        .api = MP_API_FABRIC, .threading = MP_THREAD_MULTIPLE, .library = library, .size = 1});
+	observer.first_thread = mp_lock_favour_this_thread(&observer.runtime.lock);
 	observer.counters = mp_engine_counters(observer.runtime.engine);
 }
 

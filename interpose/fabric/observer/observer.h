@@ -5,10 +5,12 @@
 #include <rdma/fabric.h>
 
 #include "engine/memory.h"
+#include "interpose/runtime/first_thread.h"
 #include "interpose/runtime/wait.h"
 
 struct observer {
 	struct mp_runtime runtime;
+	const void *first_thread;
 	struct mp_counters *counters;
 	uint32_t endpoints_numbered, vectors_numbered;
 	bool has_missed_calls;       // so an entry that we know nothing of is no fault
@@ -33,12 +35,12 @@ static inline uint64_t observer_number_op(void)
 void observer_miss(const char *what);
 
 // Providers call their own objects through the same tables, and only the outermost call is the program's.
-extern __thread unsigned observer_depth;
+extern __thread unsigned observer_depth __attribute__((tls_model("initial-exec")));
 
 // Takes the lock. It is held across the stock calls that do not block, so that a post is known before its completion.
 static inline bool observer_enter(void)
 {
-	mp_enter(&observer.runtime);
+	mp_enter_from_any_thread(&observer.runtime, observer.first_thread);
 	return observer_depth++ == 0;
 }
 
