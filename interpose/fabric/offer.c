@@ -46,7 +46,7 @@ void hints_read(const struct fi_info *given, uint32_t version, struct hints *hin
 
 static uint64_t caps_of(enum fi_ep_type type)
 {
-	uint64_t all = TRANSMIT_CAPS | RECEIVE_CAPS | DOMAIN_CAPS | FI_REMOTE_CQ_DATA;
+	uint64_t transmitting = TRANSMIT_CAPS, all = transmitting | RECEIVE_CAPS | DOMAIN_CAPS | FI_REMOTE_CQ_DATA;
 	return type == FI_EP_DGRAM ? all & ~(REMOTE_CAPS | REMOTE_MODIFIERS | FI_RMA_EVENT) : all;
 }
 
