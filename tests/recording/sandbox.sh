@@ -131,7 +131,8 @@ enter_sandbox() {
 	cp mpich/job "$JOB"
 	cp openmpi/job "$OPENMPI_JOB"
 	cd /tmp/work || exit
-	unset TMPDIR
+	unset TMPDIR LTTNG_HOME
+	export HOME=/tmp/work
 	before=$(leftovers)
 	trap 'echo "${BASH_SOURCE[0]##*/}:$LINENO: $BASH_COMMAND" >&2' ERR
 	set -eEo pipefail

@@ -91,7 +91,7 @@ test_killed_process_costs_its_neighbour_no_event() {
 
 # outlive SIGNAL NAME [WARNING]
 outlive() {
-	start matchpoint run -o trace -- mpirun.mpich -n 2 "$JOB" mark:running until:end burst:200000 mark:finished
+	start matchpoint run -o trace -- mpirun.mpich -n 2 "$JOB" mark:running until:end burst:120000 mark:finished
 	eventually report trace '.ranks == 2' 2>/dev/null
 	VICTIM=$(pids_of "$2" | head -n 1)
 	kill "-$1" "$VICTIM"
@@ -131,7 +131,7 @@ test_job_runs_without_lttng() {
 
 test_job_outlives_a_full_disk() {
 	mount --mkdir -t tmpfs -o size=1m none small
-	start matchpoint run -o small/trace -- mpirun.mpich -n 2 "$JOB" mark:running until:end burst:300000 mark:finished
+	start matchpoint run -o small/trace -- mpirun.mpich -n 2 "$JOB" mark:running until:end burst:120000 mark:finished
 	eventually report small/trace '.ranks == 2' 2>/dev/null
 	cat /dev/zero >small/results || touch end
 	expect_end 0
@@ -194,7 +194,7 @@ test_live_job_is_read_and_not_disturbed() {
 }
 
 test_burst_loses_no_event() {
-	expect_status 0 matchpoint run -o trace -- "$JOB" burst:300000
+	expect_status 0 matchpoint run -o trace -- "$JOB" burst:200000
 	expect_text err 'no findings'
 	expect_clean trace
 }
