@@ -30,6 +30,24 @@ static bool is_cycle(const struct knot *knot)
 	return false;
 }
 
+static bool is_party_to_all(const struct mp_process *process, const struct mp_suspect *suspects, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (suspects[i].miss.process != process && suspects[i].miss.message->channel->from != process)
+			return false;
+	return true;
+}
+
+// One rank that disagrees with all its neighbours is likelier to be wrong than they are.
+static void name_common_party(struct mp_finding *finding, const struct mp_suspect *suspects, size_t count)
+{
+	const struct mp_channel *channel = suspects->miss.message->channel;
+	bool is_sender = is_party_to_all(channel->from, suspects, count);
+	if (is_sender != is_party_to_all(channel->to, suspects, count))
+		mp_finding_detail(finding, "Rank %u is on one side of every such mismatch, so look there first.",
+		                  mp_rank(is_sender ? channel->from : channel->to));
+}
+
 static struct mp_finding *report_near_misses(const struct knot *knot, const struct mp_habits *habits)
 {
 	MP_ARRAY(struct mp_suspect) suspects = {0};
@@ -45,10 +63,15 @@ static struct mp_finding *report_near_misses(const struct knot *knot, const stru
 			best = suspect;
 	struct mp_finding *finding = best ? mp_report_near_miss(knot->scene, best) : NULL;
 	// The same slip on other ranks, or in the other direction, is the same fault.
+	size_t kept = 0;
+	struct mp_suspect chosen = best ? *best : (struct mp_suspect){0};
 	MP_EACH (suspect, suspects)
-		if (suspect != best && suspect->miss.difference == best->miss.difference &&
-		    suspect->evidence + 1 >= best->evidence)
+		if (suspect->miss.difference == chosen.miss.difference && suspect->evidence + 1 >= chosen.evidence) {
 			mp_locate_near_miss(finding, suspect);
+			suspects.items[kept++] = *suspect;
+		}
+	if (kept > 1)
+		name_common_party(finding, suspects.items, kept);
 	free(suspects.items);
 	return finding;
 }

@@ -6,6 +6,9 @@
 #define PREFIX "matchpoint:"
 #define ABSENT UINT64_MAX
 
+// A higher number is damage, which must not make the whole trace unreadable.
+enum { LAST_PLAUSIBLE_FORMAT = 99 };
+
 struct member {
 	uint64_t index; // in the payload, or ABSENT
 	bool is_signed;
@@ -174,11 +177,14 @@ enum mp_decoding mp_decode(struct mp_decoder *decoder, const bt_message *message
 	        .payload = &decoder->payload,
 	};
 	bool is_valid = copy_payload(decoder, layout, payload);
-	if (event->kind == MP_EVENT_process_started && decoder->payload.process_started.format > MP_TRACE_FORMAT) {
+	uint32_t format = event->kind == MP_EVENT_process_started ? decoder->payload.process_started.format : 0;
+	if (format > LAST_PLAUSIBLE_FORMAT)
+		return MP_NOT_DECODED;
+	if (format > MP_TRACE_FORMAT) {
 		mp_error_set(error,
 		             "the trace has format %u, and matchpoint " MP_VERSION
 		             " reads format %d; use a newer matchpoint",
-		             decoder->payload.process_started.format, MP_TRACE_FORMAT);
+		             format, MP_TRACE_FORMAT);
 		return MP_NEWER_FORMAT;
 	}
 	return is_valid ? MP_DECODED : MP_NOT_DECODED;

@@ -125,19 +125,32 @@ static void print_place(const struct page *page, const struct mp_finding *findin
 	print_statement(page, first->site);
 }
 
+// The table has shown one near miss, and the same slip in the other direction would only repeat it.
+static bool is_echo(const struct mp_finding *finding, const struct mp_location *location)
+{
+	if (!finding->stops_the_job || !finding->comparison.marked || location->caption)
+		return false;
+	for (const struct mp_location *earlier = finding->locations.items; earlier < location; earlier++)
+		if (!strcmp(earlier->role, location->role) && !strcmp(earlier->site->call, location->site->call))
+			return true;
+	return false;
+}
+
 static void print_locations(const struct page *page, const struct mp_finding *finding)
 {
-	size_t places = 0;
+	size_t places = 0, shown = 0;
 	MP_EACH (location, finding->locations) {
 		const struct mp_location *first = finding->locations.items;
 		while (!is_same_place(first, location))
 			first++;
-		if (first == location && places++ < LOCATIONS_SHOWN)
+		places += first == location;
+		if (first == location && shown < LOCATIONS_SHOWN && !is_echo(finding, location)) {
 			print_place(page, finding, location);
+			shown++;
+		}
 	}
-	if (places > LOCATIONS_SHOWN)
-		fprintf(page->out, "  (%zu more place%s; see --json)\n", places - LOCATIONS_SHOWN,
-		        mp_plural(places - LOCATIONS_SHOWN));
+	if (places > shown)
+		fprintf(page->out, "  (%zu more place%s; see --json)\n", places - shown, mp_plural(places - shown));
 }
 
 static void print_finding(const struct page *page, const struct mp_finding *finding)

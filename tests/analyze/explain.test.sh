@@ -37,6 +37,7 @@ test_the_text_leads_with_the_near_miss() {
 	expect_text out '^  receive +[0-3] +[0-3] +MPI_COMM_WORLD +10[78] +1 MPI_DOUBLE +halo.c:[0-9]+ update_halo$'
 	expect_text out '^ +\^\^\^$'
 	expect_text out "^ +$(line_of MPI_Waitall) \| MPI_Waitall\(4, requests, MPI_STATUSES_IGNORE\);$"
+	expect_text out '^  Rank 0 is on one side of every such mismatch'
 	expect_text out '^  Rank 2 only waits behind this, in MPI_Waitall'
 	expect_text out '^matchpoint: 1 error in 4 ranks'
 }
@@ -101,7 +102,7 @@ test_misuse_gets_one_line() {
 		# shellcheck disable=SC2086
 		expect_status 125 matchpoint explain $arguments
 		expect_text err "^matchpoint: .*$cause"
-		[ "$(wc -l <err)" = 1 ] && [ ! -s out ] || fail "more than one line for: $arguments"
+		[ "$(cat out err | wc -l)" = 1 ] || fail "more than one line for: $arguments"
 	done <<-'END'
 		|needs a trace folder
 		absent|absent: No such file or directory
