@@ -22,24 +22,15 @@ struct mp_window_access {
 // The caller has checked the range, unless the window is dynamic.
 bool mp_window_perform(struct mp_window *window, const struct mp_window_access *access, uint64_t *id);
 
-// The same for contiguous bytes, when nothing is recorded and the part is mapped here. Otherwise returns false.
-static inline __attribute__((always_inline)) bool mp_window_perform_quickly(struct mp_window *window,
-                                                                            const struct mp_window_access *access)
+// For the caller's own quick path: where these bytes of a member's part are mapped. Null if they are not, or are
+// outside the part, or if the operation has to be recorded.
+static inline char *mp_window_reach(struct mp_window *window, const struct mp_window_member *member, size_t offset,
+                                    size_t size)
 {
-	const struct mp_window_member *member = &window->members[access->rank];
-	if (window->sink || !member->memory || access->target.layout || access->source.layout || access->result.layout)
-		return false;
-	char *target = member->memory + (uintptr_t)access->target.base;
-	size_t size = access->target.size;
+	if (window->sink || !member->memory || offset > member->size || size > member->size - offset)
+		return NULL;
 	window->counters->ops++;
-	if (access->action == MP_WINDOW_PUT)
-		mp_copy_short(target, access->source.base, size);
-	else if (access->action == MP_WINDOW_GET)
-		mp_copy_short(access->result.base, target, size);
-	else
-		mp_atomic_perform(access->atomic, &member->control->guard, &(struct mp_buffer){target, NULL, size},
-		                  access->source.base, access->compare, access->result.base);
-	return true;
+	return member->memory + offset;
 }
 
 // Passes `add` the id of each operation that is travelling to the rank, which may be MP_ANY.

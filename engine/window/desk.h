@@ -1,4 +1,4 @@
-// One cache line for each process, at which a neighbour asks for a small atomic operation on private memory.
+// One cache line for each process, at which a neighbour asks for a small operation on private memory.
 //
 // An owner that is waiting in the library answers in two transfers of the line, several times sooner than the kernel
 // can copy the bytes out and back. If it is elsewhere, the request is withdrawn.

@@ -5,6 +5,8 @@
 #include "engine/window/access.h"
 #include "engine/window/private.h"
 
+enum { DESK_PAUSE = 16 };
+
 // A kernel that refuses once, as under a ptrace restriction, is not asked again.
 static bool copy(struct mp_window_member *member, typeof(process_vm_readv) *call, void *own, uintptr_t address,
                  size_t size)
@@ -68,19 +70,35 @@ static bool update_through_kernel(struct mp_window_member *member, struct mp_err
 	return is_done;
 }
 
-static bool fetch(struct mp_window *window, struct mp_window_member *member, const struct mp_window_access *access,
-                  uintptr_t address)
+// A target that has let one request lie is likely to let the next ones lie too.
+static bool ask_at_desk(struct mp_window *window, struct mp_window_member *member, struct mp_errand *errand)
+{
+	if (member->desk_pause) {
+		member->desk_pause--;
+		return false;
+	}
+	struct mp_desk *desk = &(member->control - member->slot)->desk;
+	bool is_done = mp_desk_ask(desk, member->pid, errand, serve_meanwhile, window->windows);
+	member->desk_pause = is_done ? 0 : DESK_PAUSE;
+	return is_done;
+}
+
+static bool perform_small(struct mp_window *window, struct mp_window_member *member,
+                          const struct mp_window_access *access, uintptr_t address)
 {
 	size_t size = access->target.size;
 	struct mp_errand errand = {(void *)address, access->atomic, size, member->slot, {0}, {0}};
+	if (access->action <= MP_WINDOW_GET)
+		errand.atomic =
+		        (struct mp_atomic){access->action == MP_WINDOW_PUT ? MP_UPDATE_REPLACE : MP_UPDATE_NOTHING,
+		                           MP_UINT8, .fetches = true};
 	mp_buffer_pack(&access->source, 0, access->source.size, errand.operand);
 	if (access->compare)
 		memcpy(errand.compare, access->compare, size);
-	struct mp_desk *desk = &(member->control - member->slot)->desk;
-	if (!mp_desk_ask(desk, member->pid, &errand, serve_meanwhile, window->windows) &&
-	    !update_through_kernel(member, &errand))
+	if (!ask_at_desk(window, member, &errand) &&
+	    (access->action <= MP_WINDOW_GET || !update_through_kernel(member, &errand)))
 		return false;
-	mp_buffer_unpack(&access->result, 0, size, errand.operand);
+	mp_buffer_unpack(&access->result, 0, access->result.size, errand.operand);
 	return true;
 }
 
@@ -88,13 +106,14 @@ bool mp_perform_nearby(struct mp_window *window, struct mp_window_member *member
 {
 	uintptr_t address = member->base + (uintptr_t)access->target.base;
 	size_t size = access->target.size;
-	if (!member->pid || access->target.layout)
+	// Accumulates are quicker as a stream of messages, which a fetch must not overtake.
+	if (!member->pid || access->target.layout || access->action == MP_WINDOW_UPDATE ||
+	    (access->action > MP_WINDOW_UPDATE && member->travelling))
 		return false;
+	if (size <= MP_DESK_BYTES && perform_small(window, member, access, address))
+		return true;
 	if (access->action == MP_WINDOW_PUT)
 		return !access->source.layout && copy(member, process_vm_writev, access->source.base, address, size);
-	if (access->action == MP_WINDOW_GET)
-		return !access->result.layout && copy(member, process_vm_readv, access->result.base, address, size);
-	// Accumulates are quicker as a stream of messages, which a fetch must not overtake.
-	return access->atomic.fetches && size <= MP_DESK_BYTES && !member->travelling &&
-	       fetch(window, member, access, address);
+	return access->action == MP_WINDOW_GET && !access->result.layout &&
+	       copy(member, process_vm_readv, access->result.base, address, size);
 }

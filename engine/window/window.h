@@ -34,6 +34,7 @@ struct mp_window_member {
 	struct mp_control *control; // null if its lock is reached by letters
 	uint64_t base, size, unit;
 	uint32_t peer;
+	uint32_t desk_pause;   // operations before its desk is tried again
 	int32_t slot;          // of its control
 	int32_t pid;           // 0 unless the kernel can copy to and from it
 	uint32_t travelling;   // operations that it has not yet answered

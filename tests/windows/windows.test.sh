@@ -29,8 +29,12 @@ returns_errors() {
 	expect_json report.json '.findings | length > 0 and all(.kind == "invalid-argument" and .severity == "warning")'
 }
 
+# Unrecorded operations have a quick path of their own.
 runs_untraced() {
-	expect_status 0 matchpoint run --no-trace -- "mpirun.$1" -n 2 "$(build_program "$1" "$ROOT/tests/windows/operations.c")"
+	local source
+	for source in operations.c errors.c; do
+		expect_status 0 matchpoint run --no-trace -- "mpirun.$1" -n 2 "$(build_program "$1" "$ROOT/tests/windows/$source")"
+	done
 }
 
 # Ranks 0 and 2 share memory, so one lock and one counter are reached by both kinds of route.

@@ -4,9 +4,6 @@
 #include "interpose/mpi/window/buffers.h"
 #include "interpose/mpi/window/waits.h"
 
-// Each entry gets its own copy, from which the compiler drops what the call lacks.
-#define SPECIALIZED static inline __attribute__((always_inline))
-
 enum form { PUT, GET, ACCUMULATE, GET_ACCUMULATE, COMPARE_AND_SWAP };
 
 struct arguments {
@@ -74,17 +71,17 @@ static void perform(struct mp_call *call, struct mp_win *win, struct mp_window_a
 	mp_win_make_room(win, call);
 }
 
-SPECIALIZED struct mp_type *describe(struct mp_call *call, struct mp_data data, struct mp_buffer *buffer)
+static struct mp_type *describe(struct mp_call *call, struct mp_data data, struct mp_buffer *buffer)
 {
 	struct mp_type *type;
 	int error = mp_describe_buffer(data.address, data.count, data.type, buffer, &type);
-	if (__builtin_expect(error == MPI_SUCCESS, 1))
+	if (error == MPI_SUCCESS)
 		return type;
 	mp_refuse_data(call, error, data.count);
 	return NULL;
 }
 
-static __attribute__((cold)) bool refuse_epoch(struct mp_call *call, const struct mp_win *win, int rank)
+static bool refuse_epoch(struct mp_call *call, const struct mp_win *win, int rank)
 {
 	if (win->mode == MP_STARTED)
 		return mp_refuse(call, MPI_ERR_RMA_SYNC, "rank %d is not in the group of MPI_Win_start", rank);
@@ -94,13 +91,13 @@ static __attribute__((cold)) bool refuse_epoch(struct mp_call *call, const struc
 	                 "no epoch is open: a fence without MPI_MODE_NOSUCCEED, a start or a lock has to come first");
 }
 
-SPECIALIZED bool check_epoch(struct mp_call *call, const struct mp_win *win, int rank)
+static bool check_epoch(struct mp_call *call, const struct mp_win *win, int rank)
 {
 	return win->window.members[rank].access.id || win->window.fence.id || refuse_epoch(call, win, rank);
 }
 
-static __attribute__((cold)) bool refuse_range(struct mp_call *call, const struct mp_window_member *member, int rank,
-                                               MPI_Aint displacement, ptrdiff_t low, ptrdiff_t high)
+static bool refuse_range(struct mp_call *call, const struct mp_window_member *member, int rank, MPI_Aint displacement,
+                         ptrdiff_t low, ptrdiff_t high)
 {
 	if (displacement < 0)
 		return mp_refuse(call, MPI_ERR_DISP, "the displacement is %lld", (long long)displacement);
@@ -114,17 +111,12 @@ static __attribute__((cold)) bool refuse_range(struct mp_call *call, const struc
 }
 
 // Sets the target's base.
-SPECIALIZED bool place(struct mp_call *call, const struct mp_win *win, int rank, MPI_Aint displacement,
-                       struct mp_buffer *target)
+static bool place(struct mp_call *call, const struct mp_win *win, int rank, MPI_Aint displacement,
+                  struct mp_buffer *target)
 {
 	const struct mp_window_member *member = &win->window.members[rank];
-	ptrdiff_t offset, first, low = 0, high = (ptrdiff_t)target->size;
-	if (target->layout) {
-		ptrdiff_t bounds[2];
-		mp_buffer_bounds(&(struct mp_buffer){NULL, target->layout, target->size}, &bounds[0], &bounds[1]);
-		low = bounds[0];
-		high = bounds[1];
-	}
+	ptrdiff_t offset, first, low, high;
+	mp_buffer_bounds(target, &low, &high);
 	bool is_far = __builtin_mul_overflow(displacement, (ptrdiff_t)member->unit, &offset);
 	is_far |= __builtin_add_overflow(offset, low, &first);
 	target->base = (void *)offset;
@@ -133,24 +125,23 @@ SPECIALIZED bool place(struct mp_call *call, const struct mp_win *win, int rank,
 	       refuse_range(call, member, rank, displacement, low, high);
 }
 
-static bool choose_comparison(struct mp_call *call, const struct mp_type *type, struct mp_atomic *atomic)
+static inline bool find_comparison(const struct mp_type *type, struct mp_atomic *atomic)
 {
 	size_t size = type->layout->size;
 #ifndef OPEN_MPI
 	// Open MPI alone compares the bits of other types, and its programs may count on that.
 	if (!type->is_basic || type->scalar > MP_UINT128)
-		size = 0;
+		return false;
 #endif
 	for (enum mp_scalar scalar = MP_UINT8; scalar <= MP_UINT128; scalar += 2)
 		if (mp_scalar_size(scalar) == size && type->layout->is_dense && !type->layout->low) {
 			*atomic = (struct mp_atomic){MP_UPDATE_IF_EQUAL, scalar, .fetches = true};
 			return true;
 		}
-	return mp_refuse(call, MPI_ERR_TYPE, "the datatype is not an integer, logical or byte type");
+	return false;
 }
 
-SPECIALIZED bool choose_update(struct mp_call *call, MPI_Op op, const struct mp_type *type, bool fetches,
-                               struct mp_atomic *atomic)
+static inline bool find_update(MPI_Op op, const struct mp_type *type, bool fetches, struct mp_atomic *atomic)
 {
 	if (op == MPI_REPLACE || (op == MPI_NO_OP && fetches)) {
 		*atomic = (struct mp_atomic){op == MPI_NO_OP ? MP_UPDATE_NOTHING : MP_UPDATE_REPLACE, MP_UINT8,
@@ -159,24 +150,34 @@ SPECIALIZED bool choose_update(struct mp_call *call, MPI_Op op, const struct mp_
 	}
 	enum mp_operator operation = op == MPI_SUM ? MP_SUM : mp_operator_of(op);
 	*atomic = (struct mp_atomic){MP_UPDATE_REDUCE, type->scalar, operation, fetches};
-	if (operation == MP_USER_OPERATOR)
-		return mp_refuse(call, MPI_ERR_OP, "the operation is %s",
-		                 op == MPI_NO_OP ? "MPI_NO_OP, which only calls that fetch may use"
-		                                 : "not a predefined reduction or MPI_REPLACE");
-	return mp_kernel_for(operation, type->scalar) || !type->layout->size ||
-	       mp_refuse(call, MPI_ERR_OP, "the operation does not apply to the target's datatype");
+	return mp_kernel_for(operation, type->scalar) || (operation != MP_USER_OPERATOR && !type->layout->size);
+}
+
+static bool choose_atomic(struct mp_call *call, const struct arguments *arguments, const struct mp_type *type,
+                          struct mp_atomic *atomic)
+{
+	MPI_Op op = arguments->op;
+	if (arguments->form == COMPARE_AND_SWAP)
+		return mp_check_pointer(call, arguments->compare, "the value to compare with") &&
+		       (find_comparison(type, atomic) ||
+		        mp_refuse(call, MPI_ERR_TYPE, "the datatype is not an integer, logical or byte type"));
+	return find_update(op, type, arguments->form != ACCUMULATE, atomic) ||
+	       mp_refuse(call, MPI_ERR_OP, "the operation %s",
+	                 op == MPI_NO_OP                          ? "is MPI_NO_OP, which only calls that fetch may use"
+	                 : mp_operator_of(op) == MP_USER_OPERATOR ? "is not a predefined reduction or MPI_REPLACE"
+	                                                          : "does not apply to the target's datatype");
 }
 
 // As with a send and its receive, what is read may be shorter than the room for it.
-SPECIALIZED bool check_room(struct mp_call *call, const char *from, size_t size, const char *to, size_t room)
+static bool check_room(struct mp_call *call, const char *from, size_t size, const char *to, size_t room)
 {
 	return size <= room || mp_refuse(call, MPI_ERR_TRUNCATE, "the %s has %zu bytes, but the %s has room for %zu",
 	                                 from, size, to, room);
 }
 
 // Fills in the buffers and their types, and gives the target's type.
-SPECIALIZED struct mp_type *describe_buffers(struct mp_call *call, const struct arguments *arguments,
-                                             struct mp_window_access *access)
+static struct mp_type *describe_buffers(struct mp_call *call, const struct arguments *arguments,
+                                        struct mp_window_access *access)
 {
 	enum form form = arguments->form;
 	bool fetches = form != PUT && form != ACCUMULATE;
@@ -198,8 +199,8 @@ SPECIALIZED struct mp_type *describe_buffers(struct mp_call *call, const struct 
 	               : NULL;
 }
 
-SPECIALIZED bool choose_action(struct mp_call *call, const struct arguments *arguments, const struct mp_type *type,
-                               struct mp_window_access *access)
+static bool choose_action(struct mp_call *call, const struct arguments *arguments, const struct mp_type *type,
+                          struct mp_window_access *access)
 {
 	enum form form = arguments->form;
 	access->action = form == PUT           ? MP_WINDOW_PUT
@@ -210,9 +211,7 @@ SPECIALIZED bool choose_action(struct mp_call *call, const struct arguments *arg
 	if (form == PUT || form == GET)
 		return true;
 	struct mp_atomic atomic;
-	if (form == COMPARE_AND_SWAP ? !mp_check_pointer(call, arguments->compare, "the value to compare with") ||
-	                                       !choose_comparison(call, type, &atomic)
-	                             : !choose_update(call, arguments->op, type, form != ACCUMULATE, &atomic))
+	if (!choose_atomic(call, arguments, type, &atomic))
 		return false;
 	if (access->action == MP_WINDOW_FETCH)
 		atomic.update = MP_UPDATE_NOTHING;
@@ -222,7 +221,8 @@ SPECIALIZED bool choose_action(struct mp_call *call, const struct arguments *arg
 	       mp_refuse(call, MPI_ERR_TYPE, "the origin's and the target's datatypes have different elements");
 }
 
-SPECIALIZED void operate(struct mp_call *call, struct mp_win *win, const struct arguments *arguments)
+static __attribute__((noinline)) void operate(struct mp_call *call, struct mp_win *win,
+                                              const struct arguments *arguments)
 {
 	int rank = arguments->rank;
 	struct mp_window_access access = {.rank = rank, .compare = arguments->compare};
@@ -239,18 +239,57 @@ SPECIALIZED void operate(struct mp_call *call, struct mp_win *win, const struct 
 		if (access.result.size)
 			access.result.size = access.target.size;
 	}
-	if (access.target.size && win->mode == MP_NO_ACCESS)
-		win->has_fenced_operations = true;
-	if (access.target.size && !mp_window_perform_quickly(&win->window, &access)) {
-		// A copy, so that on the quick path the access never has to be in memory.
-		struct mp_window_access copy = access;
-		perform(call, win, &copy, arguments->request);
+	if (access.target.size) {
+		win->has_fenced_operations |= win->mode == MP_NO_ACCESS;
+		perform(call, win, &access, arguments->request);
 	} else if (arguments->has_request) {
 		hand_out_request(win, arguments->request)->op.is_over = true;
 	}
 }
 
+static inline bool is_like(struct mp_data own, struct mp_data target)
+{
+	return own.address && own.count == target.count && own.type == target.type;
+}
+
+// The usual operation: contiguous, alike at both ends, on mapped memory and not recorded. Anything else, right or
+// wrong, is left alone. Each entry gets its own copy, from which the compiler drops what the call lacks.
+static inline __attribute__((always_inline)) bool operate_quickly(struct mp_win *win, const struct arguments arguments)
+{
+	enum form form = arguments.form;
+	struct mp_window *window = &win->window;
+	if ((uint32_t)arguments.rank >= window->size || (form != GET && !is_like(arguments.source, arguments.target)) ||
+	    (form != PUT && form != ACCUMULATE && !is_like(arguments.result, arguments.target)) ||
+	    (arguments.has_request && !arguments.request))
+		return false;
+	const struct mp_window_member *member = &window->members[arguments.rank];
+	struct mp_buffer target;
+	struct mp_type *type;
+	struct mp_atomic atomic;
+	size_t offset;
+	if (mp_describe_buffer(window, arguments.target.count, arguments.target.type, &target, &type) ||
+	    target.layout || !target.size || (!member->access.id && !window->fence.id) ||
+	    __builtin_mul_overflow((size_t)arguments.displacement, member->unit, &offset) ||
+	    (form == COMPARE_AND_SWAP && (!arguments.compare || !find_comparison(type, &atomic))) ||
+	    ((form == ACCUMULATE || form == GET_ACCUMULATE) &&
+	     !find_update(arguments.op, type, form != ACCUMULATE, &atomic)) ||
+	    !(target.base = mp_window_reach(window, member, offset, target.size)))
+		return false;
+	if (form == PUT)
+		mp_copy_short(target.base, arguments.source.address, target.size);
+	else if (form == GET)
+		mp_copy_short((void *)arguments.result.address, target.base, target.size);
+	else
+		mp_atomic_perform(atomic, &member->control->guard, &target, arguments.source.address, arguments.compare,
+		                  (void *)arguments.result.address);
+	win->has_fenced_operations |= win->mode == MP_NO_ACCESS;
+	if (arguments.has_request)
+		hand_out_request(win, arguments.request)->op.is_over = true;
+	return true;
+}
+
 // clang-format off
+#define ARGUMENTS(...) (struct arguments){.rank = rank, .displacement = displacement, __VA_ARGS__}
 #define OPERATION(name, plain, fits, parameters, names, ...)                                                           \
 	MP_ENTRY(name, MP_UNWRAP parameters)                                                                           \
 	{                                                                                                              \
@@ -258,7 +297,8 @@ SPECIALIZED void operate(struct mp_call *call, struct mp_win *win, const struct 
 		struct mp_win *win = mp_call_begin_on_window(&call, handle);                                           \
 		if (__builtin_expect(!win, 0))                                                                         \
 			return MP_FORWARD_NARROWING(&call, name, plain, fits, MP_UNWRAP names);                        \
-		operate(&call, win, &(struct arguments){.rank = rank, .displacement = displacement, __VA_ARGS__});     \
+		if (!operate_quickly(win, ARGUMENTS(__VA_ARGS__)))                                                     \
+			operate(&call, win, &ARGUMENTS(__VA_ARGS__));                                                  \
 		return mp_call_end(&call);                                                                             \
 	}
 
