@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analyze/base/text.h"
+#include "analyze/model/observed.h"
 
 static const struct mp_check *const checks[] = {
 #define MP_CHECK(name) &mp_##name##_check,
@@ -150,8 +151,23 @@ static void remark_on_jobs(struct mp_analysis *analysis)
 		                  list, jobs > JOBS_SHOWN ? "; and so on" : ""));
 }
 
+static void remark_on_inference(struct mp_analysis *analysis)
+{
+	MP_EACH (process, analysis->model->processes)
+		if ((*process)->observed) {
+			MP_PUSH(analysis->remarks,
+			        mp_format(
+			                "%s carried the traffic. Posts and completions were recorded; the matches and "
+			                "the queues are inferred from them.",
+			                (*process)->library));
+			return;
+		}
+}
+
 void mp_analysis_finish(struct mp_analysis *analysis)
 {
+	mp_infer_last_matches(analysis->model);
+	remark_on_inference(analysis);
 	list_missing(analysis);
 	remark_on_jobs(analysis);
 	for (int i = 0; i < CHECKS; i++)
@@ -172,7 +188,9 @@ void mp_analysis_run(struct mp_analysis *analysis, const struct mp_recording *re
 
 struct mp_verdict mp_analysis_verdict(const struct mp_analysis *analysis)
 {
-	struct mp_verdict verdict = {.ranks = analysis->model->ranks, .complete = !analysis->missing.count};
+	struct mp_verdict verdict = {.ranks = analysis->model->ranks,
+	                             .complete = !analysis->missing.count,
+	                             .proven = analysis->is_deadlock_proven};
 	MP_EACH (finding, analysis->findings.list) {
 		verdict.errors += (*finding)->severity == MP_ERROR;
 		verdict.warnings += (*finding)->severity == MP_WARNING;

@@ -10,6 +10,7 @@ struct mp_analysis {
 	const struct mp_explain_options *options;
 	bool is_live;    // the job may go on after the last event
 	bool is_damaged; // part of a stream could not be read, so a process may have gone on after its last event
+	bool is_deadlock_proven;
 	struct mp_findings findings;
 	// Set by mp_analysis_finish: what is missing from the trace. If nothing is, the report is complete.
 	MP_ARRAY(char *) missing;

@@ -19,6 +19,7 @@ struct mp_verdict {
 	uint32_t ranks;
 	bool complete; // no event or rank is missing
 	bool stuck;    // some finding says that the job cannot go on
+	bool proven;   // every rank is blocked for good, whatever an observed library may be carrying
 };
 
 // Writes the report to `out`, in colour if that is a terminal, or nowhere if it is null. The job may still be running.

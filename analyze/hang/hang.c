@@ -1,5 +1,6 @@
 // Why the job did not finish: a loss, a stalled transfer, a deadlock, or only a slow rank.
 #include "analyze/hang/causes.h"
+#include "analyze/hang/library.h"
 #include "analyze/hang/losses.h"
 
 struct hang {
@@ -11,6 +12,8 @@ struct hang {
 
 static bool report_stuck_ranks(struct hang *hang, struct mp_scene *scene)
 {
+	scene->analysis->is_deadlock_proven = mp_is_deadlock_proven(scene);
+	mp_report_library_stalls(scene);
 	mp_report_stalled_transfers(scene);
 	mp_report_dormant_peers(scene);
 	return mp_report_deadlocks(scene, &hang->habits);

@@ -34,7 +34,8 @@ struct mp_blocker {
 	enum mp_want want;
 	struct mp_process *peer; // if it needs one in particular
 	struct mp_node *node;
-	bool is_decisive; // the process cannot go on without it
+	bool is_decisive;        // the process cannot go on without it
+	bool is_left_to_library; // see analyze/hang/library.h
 };
 
 struct mp_party {

@@ -1,6 +1,6 @@
 // Builds the wait-for graph. A process's node can go on if the process may yet post or send something. Whatever is not
 // known is taken to be able to go on, so that only a certain hang is left.
-#include "analyze/hang/scene.h"
+#include "analyze/hang/library.h"
 
 // Thousands of ranks that wait for the same members share a node, which keeps the graph linear in the job's size.
 struct shared_node {
@@ -144,6 +144,21 @@ static struct mp_node *members_node(struct mp_scene *scene, const struct mp_oper
 	return *node = needs_node(scene, op->process, &needs);
 }
 
+// An observed library is to blame only once nothing else can be.
+static struct mp_node *library_node(struct mp_scene *scene, const struct mp_blocker *blocker)
+{
+	const struct mp_party *peer = mp_party_of(scene, blocker->peer);
+	if (peer && (peer->standing == MP_DORMANT || (blocker->op && mp_is_abandoned(blocker->op))))
+		return peer->node;
+	struct mp_node **node = shared(scene, scene, 1);
+	if (*node)
+		return *node;
+	MP_EACH (party, scene->parties)
+		if (party->standing == MP_DEAD)
+			return *node = party->node;
+	return *node = scene->is_settled ? never(scene) : certainly(scene);
+}
+
 static bool is_cut_off(const struct mp_process *process, const struct mp_process *peer)
 {
 	const struct mp_channel *out = mp_channel_between(process, peer), *in = mp_channel_between(peer, process);
@@ -185,6 +200,8 @@ static struct mp_node *add_blocker(struct mp_scene *scene, struct mp_blocker blo
 	blocker.is_decisive = process->waits.count == 1 && (wait->mode == MP_WAIT_ALL || wait->ops.count <= 1);
 	if (blocker.peer && is_cut_off(process, blocker.peer))
 		mp_node_need(blocker.node, never(scene));
+	else if (blocker.is_left_to_library)
+		mp_node_need(blocker.node, library_node(scene, &blocker));
 	else if (blocker.op)
 		mp_node_need(blocker.node, operation_node(scene, &blocker));
 	else if (wait->is_probe)
@@ -199,7 +216,9 @@ static struct mp_node *add_blocker(struct mp_scene *scene, struct mp_blocker blo
 static struct mp_node *wait_node(struct mp_scene *scene, struct mp_party *party, const struct mp_blockage *wait)
 {
 	struct mp_blocker blocker = {.party = party, .wait = wait, .peer = wait->probe.peer};
+	bool is_left_to_library = mp_is_wait_left_to_library(party->process, wait);
 	if (!wait->ops.count) {
+		blocker.is_left_to_library = is_left_to_library;
 		blocker.want = wait->is_probe ? MP_WANTS_MESSAGE : MP_WANTS_ANYTHING;
 		return add_blocker(scene, blocker);
 	}
@@ -207,6 +226,10 @@ static struct mp_node *wait_node(struct mp_scene *scene, struct mp_party *party,
 	MP_EACH (id, wait->ops) {
 		blocker.op = mp_operation_of(party->process, *id);
 		if (blocker.op && !blocker.op->is_over) {
+			blocker.is_left_to_library = mp_is_left_to_library(blocker.op);
+			// It is most likely over, and the wait is for the others.
+			if (blocker.is_left_to_library && !is_left_to_library)
+				continue;
 			blocker.want = mp_want_of(blocker.op);
 			blocker.peer = mp_partner_of(blocker.op);
 			mp_node_need(node, add_blocker(scene, blocker));
@@ -227,6 +250,8 @@ static void connect_party(struct mp_scene *scene, struct mp_party *party)
 		mp_node_need(party->node, certainly(scene));
 	if (party->standing != MP_WAITING)
 		return;
+	if (process->observed && !mp_is_stalled(process))
+		mp_node_need(party->node, certainly(scene));
 	// A loop of polls may give up at any time.
 	if (party->has_unread_frames || (process->state.activity != MP_ACTIVITY_BLOCKED && !scene->is_settled))
 		mp_node_need(party->node, certainly(scene));

@@ -1,4 +1,5 @@
 // Which event of another process must come before this one.
+#include "analyze/model/observed.h"
 #include "analyze/model/private.h"
 
 static struct mp_process *await_send(struct mp_process *process, uint32_t peer, uint64_t number)
@@ -13,7 +14,7 @@ static struct mp_process *await_send(struct mp_process *process, uint32_t peer, 
 static struct mp_process *await_match(struct mp_process *process, uint64_t id)
 {
 	const struct mp_operation *op = mp_operation_of(process, id);
-	if (!op || op->kind != MP_SEND || !(op->flags & (MP_OP_RENDEZVOUS | MP_OP_SYNCHRONOUS)))
+	if (!op || op->kind != MP_SEND || process->observed || !(op->flags & (MP_OP_RENDEZVOUS | MP_OP_SYNCHRONOUS)))
 		return NULL;
 	return op->message->state < MP_MAIL_MATCHED && op->selector.peer != process ? op->selector.peer : NULL;
 }
@@ -22,12 +23,16 @@ struct mp_process *mp_model_awaits(struct mp_model *model, const struct mp_event
 {
 	const union mp_event_payload *payload = event->payload;
 	enum mp_event_kind kind = event->kind;
-	if (kind != MP_EVENT_message_parked && kind != MP_EVENT_recv_matched && kind != MP_EVENT_send_granted &&
+	bool is_status = kind == MP_EVENT_status_observed || kind == MP_EVENT_probe_observed;
+	if (!is_status && kind != MP_EVENT_message_parked && kind != MP_EVENT_recv_matched &&
+	    kind != MP_EVENT_send_granted &&
 	    (kind != MP_EVENT_send_completed || payload->send_completed.outcome != MP_OK))
 		return NULL;
 	struct mp_process *process = mp_model_process(model, event->identity);
 	if (!process || process->is_restating)
 		return NULL;
+	if (is_status)
+		return mp_awaited_by_status(process, event);
 	if (kind == MP_EVENT_message_parked)
 		return await_send(process, payload->message_parked.peer, payload->message_parked.message);
 	if (kind == MP_EVENT_recv_matched)

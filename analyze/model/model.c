@@ -44,6 +44,7 @@ void mp_model_destroy(struct mp_model *model)
 {
 	struct mp_model_private *private = model->private;
 	mp_clear_fabric_inference(model);
+	mp_clear_mpi_inference(model);
 	MP_EACH (process, model->processes) {
 		mp_forget_queues(*process);
 		mp_forget_incoming(*process);
@@ -248,6 +249,8 @@ void mp_model_feed(struct mp_model *model, const struct mp_event *event)
 	process->next_seq++;
 
 	step.restated = process->is_restating && step.kind != MP_EVENT_state_begun && step.kind != MP_EVENT_state_ended;
+	if (process->observed && process->api == MP_API_MPI)
+		mp_prepare_for_mpi(&step);
 	if (mp_apply_to_queues(&step))
 		process->state.is_current &= step.restated;
 	else if (!mp_apply_to_definitions(&step))
@@ -257,6 +260,8 @@ void mp_model_feed(struct mp_model *model, const struct mp_event *event)
 	conclude(model, &step);
 	if (process->observed && process->api == MP_API_FABRIC)
 		mp_infer_for_fabric(&step);
+	else if (process->observed)
+		mp_infer_for_mpi(&step);
 }
 
 void mp_model_infer(struct mp_process *process, struct mp_process *peer, enum mp_event_kind kind, const void *payload)

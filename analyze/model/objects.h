@@ -71,6 +71,8 @@ struct mp_process {
 	// process was seen to send. With either, its queues are not known.
 	char *unobserved;
 	uint64_t unsent_entries;
+	uint32_t threads;     // that have called the library; 0 under `single` threading
+	bool takes_datagrams; // on an observed endpoint, so a message may be lost
 
 	// The model's own: what the numbers in its events stand for, and the channels and messages that lead to it.
 	struct mp_map operations, sites, types, memberships, channels, mail, objects, foreign_peers;
@@ -158,6 +160,8 @@ struct mp_arrival {
 	uint64_t receive;     // the operation that took it, or its multi-receive buffer
 	uint64_t room;        // from its first byte to the end of that buffer
 	bool is_checked;      // see MP_ENTRY_IS_CHECKED
+	// During its recv_matched, if MPI promises that the receive gets this earlier message instead.
+	const struct mp_mail *overtaken;
 };
 
 // A message. It lasts while it is in a queue or either of its operations lasts.

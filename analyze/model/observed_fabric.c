@@ -61,17 +61,11 @@ static struct port *port_named(struct mp_model *model, uint64_t key)
 	return key ? mp_table_find(&inference_of(model)->ports, key, 0) : NULL;
 }
 
-static void miss(struct mp_process *process, const char *what)
-{
-	if (!process->unobserved)
-		process->unobserved = mp_copy_text(what);
-}
-
 static const struct port *destination_of(struct mp_process *process, uint64_t key)
 {
 	const struct port *port = port_named(process->model, key);
 	if (!port)
-		miss(process, "a destination that is no recorded endpoint");
+		mp_miss_observation(process, "a destination that is no recorded endpoint");
 	return port;
 }
 
@@ -119,13 +113,6 @@ static bool is_expected(const struct mp_mail *message)
 			break;
 	}
 	return false;
-}
-
-static void park(const struct mp_mail *message)
-{
-	MP_INFER(message->channel->to, message->channel->from, message_parked, .message = message->number,
-	         .context = message->context, .origin = message->origin, .tag = message->tag, .size = message->size,
-	         .flags = message->flags);
 }
 
 static void file_letter(struct mp_mail *message, struct pile *pile)
@@ -179,14 +166,14 @@ static void post_send(struct mp_process *process, const struct mp_send_observed_
 	}
 	file_letter(message, pile);
 	if (!is_expected(message))
-		park(message);
+		mp_infer_parking(message);
 }
 
 static void post_receive(struct mp_process *process, const struct mp_recv_observed_event *event)
 {
 	const struct port *from = port_named(process->model, event->from);
 	if (event->from && !from)
-		miss(process, "a source that is no recorded endpoint");
+		mp_miss_observation(process, "a source that is no recorded endpoint");
 	MP_INFER(process, from ? from->process : NULL, recv_posted, .op = event->op, .context = event->context,
 	         .origin = from ? from->number : MP_ANY, .tag = event->tag, .ignore = event->ignore,
 	         .size = event->size, .address = event->address, .site = event->site, .flags = event->flags);
@@ -306,7 +293,7 @@ static void park_passed_over(struct mp_process *process)
 {
 	MP_ITEMS_EACH (struct mp_mail, message, &process->incoming, queue)
 		if (!is_expected(message))
-			park(message);
+			mp_infer_parking(message);
 }
 
 void mp_infer_for_fabric(const struct mp_step *step)
@@ -314,10 +301,11 @@ void mp_infer_for_fabric(const struct mp_step *step)
 	const union mp_event_payload *event = step->event;
 	struct mp_process *process = step->process;
 	if (process->lost_events)
-		miss(process, "history that was lost");
+		mp_miss_observation(process, "history that was lost");
 	switch (step->kind) {
 	case MP_EVENT_endpoint_enabled:
 		process->has_manual_progress = event->endpoint_enabled.manual_progress;
+		process->takes_datagrams |= event->endpoint_enabled.type == MP_ENDPOINT_DGRAM;
 		break;
 	case MP_EVENT_endpoint_observed:
 		add_port(process, &event->endpoint_observed);
@@ -335,7 +323,7 @@ void mp_infer_for_fabric(const struct mp_step *step)
 		take_entry(process, &event->entry_observed);
 		break;
 	case MP_EVENT_traffic_unobserved:
-		miss(process, event->traffic_unobserved.what ?: "");
+		mp_miss_observation(process, event->traffic_unobserved.what ?: "");
 		break;
 	case MP_EVENT_state_ended:
 		park_passed_over(process);

@@ -28,6 +28,7 @@ struct mp_model_private {
 	MP_ARRAY(void *) spares[MP_OBJECT_KINDS];
 	struct mp_common_fields common[MP_EVENT_KINDS];
 	struct mp_fabric_inference *fabric; // null until it is needed
+	struct mp_mpi_inference *mpi;
 	// The current step's lists.
 	MP_ARRAY(struct mp_operation *) listed, finished;
 	MP_ARRAY(struct mp_mail *) touched;

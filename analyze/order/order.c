@@ -207,6 +207,8 @@ static void see_end(struct mp_order *order, const struct mp_operation *op)
 		return;
 	else if (op->kind == MP_RECEIVE)
 		mp_order_learn(order, op->process, passage_of(order, op->message)->sent);
+	else if (op->flags & MP_OP_SYNCHRONOUS && op->message->state < MP_MAIL_MATCHED && op->process->observed)
+		forgive_all(order); // which receive it met shows only later
 	else if (op->flags & MP_OP_SYNCHRONOUS)
 		mp_order_learn(order, op->process, passage_of(order, op->message)->received);
 }
@@ -246,7 +248,7 @@ static void on_forwarded(void *owner, const struct mp_step *step)
 {
 	struct mp_order *order = owner;
 	const char *call = step->event->calls_forwarded.call ?: "";
-	if (begins_with(call, "MPI_File_") && !strstr(call, "_shared") &&
+	if (!step->process->observed && begins_with(call, "MPI_File_") && !strstr(call, "_shared") &&
 	    (!strstr(call, "read") || strstr(call, "_all")))
 		return;
 	order->has_forwarded = true;

@@ -7,6 +7,7 @@
 
 #include "analyze/base/memory.h"
 #include "analyze/base/text.h"
+#include "analyze/explain.h"
 #include "analyze/run/family.h"
 #include "analyze/script/script.h"
 #include "trace/line.h"
@@ -93,6 +94,7 @@ bool mp_job_start(struct mp_job *job, const struct mp_job_plan *plan, struct mp_
 	*job = (struct mp_job){.plan = *plan, .placement = mp_find_placement(plan->command), .line = -1};
 	struct mp_options options;
 	mp_options_from_environment(&options);
+	job->is_observed = options.observe;
 	char *library = mp_installed_path("libmatchpoint.so");
 	if (!library)
 		return mp_error_set(error, "lib/libmatchpoint.so is not installed beside this program");
@@ -180,6 +182,22 @@ static enum mp_stillness stillness_of(const struct mp_job *job)
 	return stillness;
 }
 
+// No tally tells what an observed library has in flight, but the trace tells whether any wait could end.
+static bool is_observed_deadlock(struct mp_job *job)
+{
+	const struct mp_tally *sum = &job->watch.sum;
+	int64_t quiet_ms = (int64_t)sum->quiet_ms;
+	if (!job->is_observed || sum->blocked != sum->live || quiet_ms < job->next_proof_ms)
+		return job->is_proven;
+	struct mp_verdict verdict;
+	struct mp_error error;
+	int64_t began_ms = mp_now_ms();
+	job->is_proven = mp_explain(job->workspace.trace, &(struct mp_explain_options){0}, NULL, &verdict, &error) &&
+	                 verdict.proven;
+	job->next_proof_ms = 2 * (quiet_ms + mp_now_ms() - began_ms);
+	return job->is_proven;
+}
+
 static bool has_lasted(int64_t limit_ms, int64_t elapsed_ms)
 {
 	return limit_ms != MP_NO_LIMIT && elapsed_ms >= limit_ms;
@@ -218,6 +236,12 @@ enum mp_job_news mp_job_watch(struct mp_job *job)
 
 		enum mp_stillness stillness = stillness_of(job);
 		int64_t quiet_ms = (int64_t)job->watch.sum.quiet_ms;
+		if (!quiet_ms) {
+			job->next_proof_ms = 0;
+			job->is_proven = false;
+		}
+		if (stillness == MP_WAITING && is_observed_deadlock(job))
+			stillness = MP_DEADLOCKED;
 		if (plan->hang_timeout_ms && stillness == MP_DEADLOCKED)
 			return stop(job, MP_STOP_DEADLOCK);
 		if (plan->hang_timeout_ms && stillness >= MP_WAITING && has_lasted(plan->hang_timeout_ms, quiet_ms))

@@ -87,5 +87,16 @@ void mp_collective_start(struct mp_collective *collective, uint32_t site, uint16
 // It must be over or never started, unless the engine is already destroyed.
 void mp_collective_destroy(struct mp_collective *collective);
 
+// One start of a collective, as collective_started names it.
+struct mp_collective_start {
+	uint64_t id;
+	uint32_t number, run, site;
+	uint16_t flags;
+};
+
+// Only tells the trace, of a collective that something else carries.
+void mp_collective_trace(struct mp_team *team, const struct mp_collective_call *call,
+                         const struct mp_collective_start *start);
+
 // Within a state, restates the team's pending collectives.
 void mp_team_restate(struct mp_team *team);

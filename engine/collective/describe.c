@@ -66,3 +66,17 @@ void mp_trace_start(const struct mp_schedule *schedule)
 	        .reduction = call->reduction ? call->reduction->operation : MP_NO_OPERATOR,
 	        .send_address = address_of(call, true), .recv_address = address_of(call, false));
 }
+
+void mp_collective_trace(struct mp_team *team, const struct mp_collective_call *call,
+                         const struct mp_collective_start *start)
+{
+	if (!team->cache)
+		mp_team_open(team);
+	mp_trace_start(&(struct mp_schedule){.collective.id = start->id,
+	                                     .team = team,
+	                                     .call = *call,
+	                                     .number = start->number,
+	                                     .run = start->run,
+	                                     .site = start->site,
+	                                     .flags = start->flags});
+}

@@ -38,12 +38,17 @@ static void load_back_end(void)
 	        map->l_name);
 }
 
-static void *find_entry(const char *name)
+static void *find_prefixed(const char *prefix, const char *name)
 {
 	char symbol[SYMBOL_MAX];
-	snprintf(symbol, sizeof symbol, "%s%s", mp_front_is_observing() ? MP_OBSERVER_PREFIX : MP_ENGINE_PREFIX,
-	         name + (name[0] == 'P'));
+	snprintf(symbol, sizeof symbol, "%s%s", prefix, name + (name[0] == 'P'));
 	return dlsym(back_end, symbol);
+}
+
+static void *find_entry(const char *name)
+{
+	void *observed = mp_front_is_observing() ? find_prefixed(MP_OBSERVER_PREFIX, name) : NULL;
+	return observed ?: find_prefixed(MP_ENGINE_PREFIX, name);
 }
 
 // Where the call would have gone without us.

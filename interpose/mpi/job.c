@@ -4,6 +4,7 @@
 
 #include "interpose/mpi/datatype/datatype.h"
 #include "interpose/mpi/host.h"
+#include "interpose/mpi/observer/sockets.h"
 #include "interpose/mpi/window/shadow.h"
 
 enum { LIBRARY_VERSION_MAX = 8192, LIBRARY_NAME_MAX = 80 };
@@ -39,6 +40,13 @@ static void restate_pending(void)
 	mp_comms_restate_collectives();
 	mp_wins_restate();
 	mp_forwarded_restate();
+	if (mp_is_observing())
+		mp_sockets_restate(mp_mpi.runtime.sink);
+}
+
+static uint64_t sense_host(void)
+{
+	return mp_is_observing() ? mp_sockets_count_bytes() : 0;
 }
 
 // The first line or clause of the host's description, with single spaces.
@@ -78,6 +86,7 @@ void mp_job_open(enum mp_threading threading)
 	                                                     .poll_host = poll_host,
 	                                                     .restate_definitions = restate_definitions,
 	                                                     .restate_pending = restate_pending,
+	                                                     .sense_host = sense_host,
 	                                                     .on_peer_lost = mp_wins_note_loss}});
 	mp_mpi.is_open = true;
 }
@@ -125,7 +134,9 @@ void mp_job_close(struct mp_call *call)
 	        .send.is_over = true,
 	        .receive.is_over = true,
 	        .site = mp_call_site(call)};
-	mp_wait(&mp_mpi.runtime, &farewell.wait);
+	// Under --observe, the host's own MPI_Finalize sees to that.
+	if (!mp_is_observing())
+		mp_wait(&mp_mpi.runtime, &farewell.wait);
 	// MPICH 4.0 hangs in its Finalize if one rank answers another's UCX disconnect before sending its own.
 	// So no rank goes on into the host while another may still poll it.
 	if (mp_runtime_release_host(&mp_mpi.runtime)) {

@@ -2,9 +2,14 @@
 
 #include "interpose/mpi/collective/internal.h"
 #include "interpose/mpi/host.h"
+#include "interpose/mpi/observer/collectives.h"
 
 void mp_meet(struct mp_call *call)
 {
+	if (mp_is_observing()) {
+		mp_observe_meeting(call);
+		return;
+	}
 	enum mp_outcome outcome = mp_team_barrier(&mp_mpi.runtime, &call->comm->team, &call->caller);
 	if (outcome == MP_PEER_LOST)
 		mp_call_fail(call, call->comm, 0, outcome);

@@ -19,3 +19,8 @@ struct mp_mpi {
 };
 
 extern struct mp_mpi mp_mpi;
+
+static inline bool mp_is_observing(void)
+{
+	return mp_mpi.runtime.options.observe;
+}

@@ -9,6 +9,8 @@
 #define PROMPT_PERIOD MP_MILLISECOND
 // Programs that make one host call tend to make more, and waking the monitor for each would slow them.
 #define PROMPT_TIME (50 * MP_MILLISECOND)
+// With no engine to move, there are only waits to state.
+#define OBSERVING_PERIOD (25 * MP_MILLISECOND)
 #define TURN_TIME (2 * MP_MILLISECOND)
 
 struct monitor {
@@ -31,6 +33,11 @@ static bool look_for_host_calls(struct monitor *monitor, uint64_t now)
 		found = true;
 		if (!is_new && !thread->waits)
 			mp_thread_state_host_call(monitor->runtime, thread);
+		// An observed MPI call names all that could end it.
+		if (!is_new && thread->has_host_copy) {
+			thread->is_blocked = true;
+			thread->involves_host = thread->host_copy.mode == MP_WAIT_HOST;
+		}
 	}
 	return found;
 }
@@ -43,9 +50,22 @@ static bool move_engine(struct mp_runtime *runtime, uint64_t now)
 	return moved;
 }
 
+// A slow transfer inside an observed library is movement too.
+static void sense_host(struct mp_runtime_private *private)
+{
+	if (!private->setup.hooks.sense_host || private->activity == MP_ACTIVITY_WORKING) {
+		private->host_sensed = 0;
+		return;
+	}
+	uint64_t sensed = private->setup.hooks.sense_host() + 1;
+	private->host_returns += private->host_sensed && sensed != private->host_sensed;
+	private->host_sensed = sensed;
+}
+
 static void watch_for_stall(struct mp_runtime *runtime, uint64_t now)
 {
 	struct mp_runtime_private *private = runtime->private;
+	sense_host(private);
 	uint64_t movement = mp_movement(runtime);
 	enum mp_activity before = private->activity;
 	private->is_quiet = movement == private->movement;
@@ -79,7 +99,9 @@ static void report(struct mp_runtime *runtime, uint64_t now)
 	watch_for_stall(runtime, now);
 	const struct mp_counters *counters = mp_engine_counters(runtime->engine);
 	// A frame that a silent link holds back is in flight too, or an outage would pass for a deadlock.
-	uint64_t frames_sent = counters->frames_sent + mp_engine_has_backlog(runtime->engine);
+	// So may be any message that an observed library carries.
+	uint64_t frames_sent =
+	        counters->frames_sent + (mp_engine_has_backlog(runtime->engine) || runtime->options.observe);
 	struct mp_status status = {private->activity, private->is_stall_stated ? now - private->quiet_since : 0,
 	                           frames_sent, counters->frames_received};
 	enum mp_order order = mp_tracer_report(runtime->tracer, &status);
@@ -111,7 +133,10 @@ static void take_turn(struct monitor *monitor, struct mp_wakeup *wakeup)
 
 	if (is_needed && moved)
 		monitor->prompt_until = now + PROMPT_TIME;
-	if (now < monitor->prompt_until || is_needed) {
+	if (runtime->options.observe) {
+		private->monitor_doorbell = 0;
+		*wakeup = (struct mp_wakeup){.limit_ns = OBSERVING_PERIOD};
+	} else if (now < monitor->prompt_until || is_needed) {
 		// A sleep on the doorbell expects this value, and would otherwise return at once.
 		private->monitor_doorbell = 0;
 		// Arming makes each sender call the kernel, which a program that is moving messages itself can do

@@ -49,7 +49,9 @@ struct mp_thread {
 
 	unsigned host_depth;
 	uint32_t host_site;
-	struct mp_wait *host_wait; // what an observed call waits for, or null
+	struct mp_wait *host_wait;       // what an observed call waits for, or null
+	struct mp_stated_wait host_copy; // of an MPI call's, whose frame an error handler may unwind
+	bool has_host_copy;
 	uint64_t host_calls, host_calls_seen;
 
 	uint64_t misses, timeouts, outside_ns, last_poll_end;
@@ -104,7 +106,7 @@ struct mp_runtime_private {
 	_Atomic uint32_t monitor_doorbell;
 	atomic_bool monitor_must_stop;
 	bool is_quiet, is_stall_stated;
-	uint64_t movement, quiet_since;
+	uint64_t movement, quiet_since, host_sensed;
 	enum mp_activity activity;
 };
 
@@ -128,6 +130,8 @@ void mp_rails_restate(struct mp_runtime *runtime);
 struct mp_thread *mp_this_thread(struct mp_runtime *runtime);
 // Tells the trace what the thread waits for, unless it knows. Returns at once past a limit on different polls.
 void mp_thread_state_wait(struct mp_runtime *runtime, struct mp_thread *thread, struct mp_wait *wait, bool is_poll);
+// Replaces `host_wait` with a copy.
+void mp_thread_copy_wait(struct mp_thread *thread);
 void mp_thread_state_host_call(struct mp_runtime *runtime, struct mp_thread *thread);
 void mp_thread_resume(struct mp_runtime *runtime, struct mp_thread *thread);
 void mp_threads_restate(struct mp_runtime *runtime);

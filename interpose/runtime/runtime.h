@@ -17,6 +17,8 @@ struct mp_runtime_hooks {
 	// Emit the back end's part of a state: definitions come before the engine's queues, and the rest after them.
 	void (*restate_definitions)(void);
 	void (*restate_pending)(void);
+	// Under --observe, while the process is quiet: a number that changes as the host library moves data.
+	uint64_t (*sense_host)(void);
 	void (*on_peer_lost)(uint32_t peer, enum mp_loss loss);
 };
 

@@ -86,8 +86,29 @@ void mp_thread_state_wait(struct mp_runtime *runtime, struct mp_thread *thread, 
 		state_at(runtime, thread, wait, mp_site(runtime, wait->caller), is_poll);
 }
 
+void mp_thread_copy_wait(struct mp_thread *thread)
+{
+	struct mp_stated_wait *copy = &thread->host_copy;
+	struct mp_wait *wait = thread->host_wait;
+	copy->site = thread->host_site;
+	copy->mode = wait->mode;
+	copy->is_probe = wait->probe;
+	copy->ops.count = 0;
+	if (wait->probe)
+		copy->probe = *wait->probe;
+	else
+		wait->list_ops(wait, &copy->ops);
+	thread->host_wait = NULL;
+	thread->has_host_copy = true;
+}
+
 void mp_thread_state_host_call(struct mp_runtime *runtime, struct mp_thread *thread)
 {
+	if (runtime->sink && thread->has_host_copy) {
+		state(runtime, thread, thread->host_copy);
+		thread->host_copy.ops = (struct mp_op_ids){0};
+		return;
+	}
 	if (runtime->sink && thread->host_wait)
 		state_at(runtime, thread, thread->host_wait, thread->host_site, false);
 	else if (runtime->sink)
@@ -134,6 +155,7 @@ void mp_threads_forget_ended(struct mp_runtime *runtime)
 		}
 		mp_thread_resume(runtime, thread);
 		*place = thread->next;
+		free(thread->host_copy.ops.items);
 		free(thread);
 	}
 }
@@ -143,6 +165,7 @@ void mp_threads_destroy(struct mp_runtime *runtime)
 	struct mp_thread *thread, *next;
 	LL_FOREACH_SAFE (runtime->private->threads, thread, next) {
 		forget_waits(thread);
+		free(thread->host_copy.ops.items);
 		free(thread);
 	}
 	pthread_key_delete(runtime->private->thread_key);

@@ -297,8 +297,12 @@ void mp_host_wait_begin(struct mp_runtime *runtime, struct mp_wait *wait)
 	struct mp_thread *thread = mp_this_thread(runtime);
 	thread->host_depth++;
 	thread->host_calls++;
-	thread->host_site = mp_site(runtime, wait->caller);
+	thread->host_site = wait->site ?: mp_site(runtime, wait->caller);
 	thread->host_wait = wait;
+	if (runtime->private->setup.api == MP_API_MPI)
+		mp_thread_copy_wait(thread);
+	if (!wait->timeout_ns)
+		mp_thread_resume(runtime, thread);
 	// A loop of short waits may never be caught inside one.
 	if (runtime->private->is_quiet)
 		mp_thread_state_wait(runtime, thread, wait, false);
@@ -309,6 +313,7 @@ void mp_host_wait_end(struct mp_runtime *runtime, bool is_in_time)
 	struct mp_thread *thread = mp_this_thread(runtime);
 	thread->host_depth--;
 	thread->host_wait = NULL;
+	thread->has_host_copy = false;
 	thread->timeouts += !is_in_time;
 	runtime->private->host_returns += is_in_time;
 	if (is_in_time)

@@ -9,6 +9,7 @@ struct mp_op_ids;
 struct mp_wait {
 	enum mp_wait_mode mode;
 	const struct mp_caller *caller; // interned only if the wait lasts
+	uint32_t site;                  // the caller's, or 0 if it has not been interned
 	bool (*is_over)(struct mp_wait *wait);
 	// May be null. Adds the unfinished operations that the call waits for.
 	void (*list_ops)(struct mp_wait *wait, struct mp_op_ids *ids);

@@ -161,6 +161,7 @@ enum {
 // As a peer or an origin in a pattern: any. As a peer elsewhere: none.
 #define MP_ANY UINT32_MAX
 #define MP_NO_ADDRESS UINT64_MAX
+#define MP_NO_SIZE UINT64_MAX
 
 // The low two bits of a context are its plane. The rest names a communicator, alike on all its members, or the
 // receiving endpoint.

@@ -99,6 +99,7 @@ static void finish(void *state, struct mp_analysis *analysis)
 		// Otherwise it might yet have been returned as a code.
 		bool is_final = process->api == MP_API_MPI && !process->lost_events && process->ended &&
 		                (process->ending == MP_END_FINISHED || process->ending == MP_END_ABORTED);
+		is_final |= process->api == MP_API_MPI && process->observed && !process->ended && !analysis->is_live;
 		report(check, cut, is_final ? MP_ERROR : MP_WARNING);
 		forget(check, cut);
 	}

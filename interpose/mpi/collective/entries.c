@@ -1,5 +1,6 @@
 // Expands the table into each collective's blocking, nonblocking and persistent entries, plain and large-count.
 #include "interpose/mpi/collective/invoke.h"
+#include "interpose/mpi/observer/collectives.h"
 
 // A side's parameters, their names and their meaning: for equal blocks, the v forms and the w forms.
 #define ONE(qualifier, side) qualifier void *side, COUNT side##_count, MPI_Datatype side##_type
@@ -30,7 +31,10 @@
 		struct mp_call call = MP_CALL(name);                                                                   \
 		if (!mp_call_begin_on(&call, comm))                                                                    \
 			return MP_FORWARD(&call, name, OPENED names);                                                  \
-		return mp_invoke(&call, &(const struct mp_arguments){.kind = __VA_ARGS__}, form, request);             \
+		const struct mp_arguments arguments = {.kind = __VA_ARGS__};                                           \
+		if (mp_is_observing())                                                                                 \
+			return MP_OBSERVE_COLLECTIVE(&call, &arguments, form, request, name, OPENED names);            \
+		return mp_invoke(&call, &arguments, form, request);                                                    \
 	}
 // The parameters and their names end with the communicator.
 #define DEFINE_FORMS(blocking, nonblocking, persistent, parameters, names, ...)                                        \

@@ -10,7 +10,7 @@ static inline bool mp_is_checksummed(size_t size)
 	return mp_mpi.runtime.sink && size && (size <= ALWAYS_CHECKED_SIZE || mp_mpi.runtime.options.check_buffers);
 }
 
-// Of the packed bytes, so the gaps of a strided buffer may change freely.
+// Of the packed bytes, so the gaps of a strided buffer may change freely, and any layout of them gives the same.
 uint64_t mp_buffer_checksum(const struct mp_buffer *buffer);
 
 // Once the request has started.

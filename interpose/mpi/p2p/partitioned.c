@@ -103,7 +103,7 @@ static bool initialise(struct mp_call *call, enum mp_direction direction, int co
 	         MPI_Comm comm, MPI_Info info, MPI_Request *request)                                                   \
 	{                                                                                                              \
 		struct mp_call call = MP_CALL(name);                                                                   \
-		if (!mp_call_begin_on(&call, comm))                                                                    \
+		if (mp_is_observing() || !mp_call_begin_on(&call, comm))                                               \
 			return MP_FORWARD(&call, name, buffer, partitions, count, type, rank, tag, comm, info,         \
 			                  request);                                                                    \
 		initialise(&call, direction, partitions,                                                               \

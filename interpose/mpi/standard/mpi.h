@@ -241,6 +241,10 @@ int PMPI_Graph_neighbors(MPI_Comm, int, int, int *);
 int PMPI_Graph_neighbors_count(MPI_Comm, int, int *);
 int PMPI_Topo_test(MPI_Comm, int *);
 
+int PMPI_Barrier(MPI_Comm);
+int PMPI_Error_class(int, int *);
+int PMPI_Get_elements_x(const MPI_Status *, MPI_Datatype, MPI_Count *);
+int PMPI_Test_cancelled(const MPI_Status *, int *);
 int PMPI_Iprobe(int, int, MPI_Comm, int *, MPI_Status *);
 int PMPI_Irecv(void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request *);
 int PMPI_Isend(const void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request *);

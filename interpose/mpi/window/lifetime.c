@@ -39,7 +39,7 @@ static bool prepare(struct mp_call *call, MPI_Comm comm, struct creation *creati
 		return false;
 	bool is_sound = check_creation(call, creation);
 	mp_leave(&mp_mpi.runtime);
-	return creation->is_shadowed = is_sound && mp_meet_for_child(call, comm, &creation->seed);
+	return creation->is_shadowed = is_sound && !mp_is_observing() && mp_meet_for_child(call, comm, &creation->seed);
 }
 
 static void open_window(struct mp_call *call, const struct creation *creation)

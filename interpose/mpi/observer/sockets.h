@@ -1,0 +1,9 @@
+// What the kernel knows of the process's TCP connections, which is all that shows of a transfer inside the host.
+#pragma once
+
+#include "trace/events.h"
+
+// Grows as long as any of them moves data.
+uint64_t mp_sockets_count_bytes(void);
+// Emits socket_stalled, within a state.
+void mp_sockets_restate(struct mp_sink *sink);

@@ -1,0 +1,1 @@
+$(BUILD)/tidy/tests/observe/%.ok: TIDY_FLAGS = $(MPI_CFLAGS/mpich)
