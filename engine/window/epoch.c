@@ -175,7 +175,8 @@ void mp_epochs_lose_member(struct mp_window *window, uint32_t rank, enum mp_loss
 {
 	if (loss == MP_LOSS_CLOSED)
 		return;
-	window->has_lost_member = mp_own_part(window)->control->is_broken = true;
+	window->has_lost_member = true;
+	mp_own_part(window)->control->is_broken = true;
 	struct mp_window_member *member = &window->members[rank];
 	member->pid = 0;
 	mp_chain_remove(&member->own_claim.waiting);

@@ -3,6 +3,7 @@
 // ranks: 3
 // expect: clean
 #include <mpi.h>
+#include <stddef.h>
 
 int main(int argc, char **argv)
 {

@@ -3,6 +3,7 @@
 // ranks: 3
 // expect: window-race
 #include <mpi.h>
+#include <stddef.h>
 
 int main(int argc, char **argv)
 {
