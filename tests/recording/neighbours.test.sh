@@ -11,6 +11,7 @@ records_cleanly() {
 
 # start_daemon [PREFIX...] starts an LTTng daemon that is not matchpoint's, with a session that records into `own`.
 start_daemon() {
+	[ $# != 0 ] || chown 1 . || skip "root's daemon needs the real root"
 	"$@" lttng-sessiond --no-kernel --agent-tcp-port=5345 &
 	DAEMON=$!
 	eventually "$@" lttng --no-sessiond create own -o "$PWD/own"

@@ -34,7 +34,8 @@ test_bare_preload_records() {
 		[ ! -s err ]
 		babeltrace2 $library >events
 		[ "$(grep -c 'matchpoint:process_ended' events)" = 2 ]
-		expect_clean $library
+		mv $library "moved $library"
+		expect_clean "moved $library"
 	done
 }
 

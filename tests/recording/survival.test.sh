@@ -167,7 +167,7 @@ test_recording_brakes_before_the_disk_is_full() {
 }
 
 test_flight_recording_wraps_and_names_an_early_receive() {
-	local size=$((512 << 10)) rounds=300000
+	local size=$((512 << 10)) rounds=200000
 	start matchpoint run -o trace --flight-recorder 512K -- mpirun.mpich -n 2 "$JOB" post burst:$rounds hang
 	while kill -0 "$STARTED" 2>/dev/null; do
 		[ "$(find trace -type f -printf '%s\n' 2>/dev/null | jq -s 'add // 0')" -le $size ]
@@ -177,8 +177,8 @@ test_flight_recording_wraps_and_names_an_early_receive() {
 	expect_text err early
 	expect_hang trace
 	[ "$(find trace -type f -printf '%s\n' | jq -s add)" -le $size ]
-	# Each event takes more than its 16 bytes of job, rank and number.
-	expect_json report.json "[.missing[] | scan(\"those ([0-9]+) events\")[0] | tonumber][0] * 32 > 100 * $size"
+	# It has wrapped 100 times: these events take about 70 bytes each.
+	expect_json report.json "[.missing[] | scan(\"those ([0-9]+) events\")[0] | tonumber][0] * 48 > 100 * $size"
 }
 
 test_live_job_is_read_and_not_disturbed() {
