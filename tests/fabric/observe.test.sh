@@ -42,7 +42,8 @@ test_damage() {
 }
 
 test_a_sound_provider_is_not_blamed() {
-	for program in receives alike_messages no_contexts one_buffer_for_all two_multi_receive_buffers; do
+	for program in receives alike_messages no_contexts one_buffer_for_all every_other_shares_a_buffer \
+		two_multi_receive_buffers; do
 		with_fault none 0 "$program" --check-buffers
 		expect_clean
 		expect_json report.json '.traffic | .observed_messages == 4 and .engine_messages == 0'

@@ -14,6 +14,9 @@ static void send_and_take_all(bool are_alike)
 		fill(out, SIZE, are_alike ? 0 : i);
 		POST(&party, fi_inject(party.ep, out, SIZE, party.peer));
 	}
+	// The messages land before any entry is read.
+	for (int i = 0; i < 1000; i++)
+		fi_cq_read(party.cq, NULL, 0);
 	struct fi_cq_tagged_entry entry;
 	for (int taken = 0; taken < MESSAGES;)
 		taken += fi_cq_read(party.cq, &entry, 1) == 1 && entry.flags & FI_RECV;
@@ -52,6 +55,13 @@ static void one_buffer_for_all(void)
 	send_and_take_all(false);
 }
 
+static void every_other_shares_a_buffer(void)
+{
+	for (size_t i = 0; i < MESSAGES; i++)
+		POST(&party, fi_recv(party.ep, in[i % 2 ? i : 0], SIZE, NULL, FI_ADDR_UNSPEC, &contexts[i]));
+	send_and_take_all(false);
+}
+
 static void two_multi_receive_buffers(void)
 {
 	for (int i = 0; i < MESSAGES; i += 2) {
@@ -68,6 +78,7 @@ int main(int argc, char **argv)
 	                                 NAMED(alike_messages),
 	                                 NAMED(no_contexts),
 	                                 NAMED(one_buffer_for_all),
+	                                 NAMED(every_other_shares_a_buffer),
 	                                 NAMED(two_multi_receive_buffers),
 	                                 {0}};
 	struct fi_info *hints = hints_for(FI_EP_RDM, FI_MSG | FI_MULTI_RECV);

@@ -6,7 +6,7 @@
 #include "analyze/findings/library_fault.h"
 
 // Fingerprints that share a counter are taken to be alike, which can only withhold a finding.
-enum { COUNTER_BITS = 24, MATCHES_KEPT = 8, SUSPECTS_KEPT = 256 };
+enum { COUNTER_BITS = 24, MATCHES_KEPT = 8, SUSPECTS_KEPT = 256, RECEIVES_SEARCHED = 256 };
 
 struct delivery {
 	struct mp_process *sender, *receiver;
@@ -34,6 +34,7 @@ struct misdelivery {
 	uint64_t next_fingerprint;
 	struct mp_table histories; // by channel
 	struct mp_table unmarked;  // the receivers of messages that have no fingerprint
+	struct mp_table muddled;   // those that have shown bytes which fitted no unreceived message
 	MP_ARRAY(struct suspect) suspects;
 };
 
@@ -92,6 +93,20 @@ static void compare_with_latest(struct misdelivery *all, const struct mp_channel
 	history->latest[history->count++ % MATCHES_KEPT] = *new;
 }
 
+// The bytes that an entry showed may then be those of another receive's message.
+static bool shares_bytes(const struct mp_operation *receive, const struct mp_mail *message)
+{
+	unsigned searched = 0;
+	MP_ITEMS_EACH (struct mp_operation, other, &receive->process->posted, queue) {
+		if (other->id != message->arrival.receive && other->address < receive->address + message->size &&
+		    receive->address < other->address + other->size)
+			return true;
+		if (++searched == RECEIVES_SEARCHED)
+			break;
+	}
+	return false;
+}
+
 static void on_matched(void *owner, const struct mp_step *step)
 {
 	const struct mp_mail *message = step->message;
@@ -113,9 +128,11 @@ static void on_matched(void *owner, const struct mp_step *step)
 	        .is_part = step->op->flags & MP_OP_PART,
 	};
 	if (message->fingerprint != message->arrival.fingerprint) {
+		mp_table_obtain(&((struct misdelivery *)owner)->muddled, (uintptr_t)step->process, 0,
+		                sizeof(struct mp_entry));
 		if (message->arrival.is_checked)
 			suspect(owner, &delivery, &(struct delivery){0});
-	} else if (message->keeps_order && is_unique(owner, &delivery)) {
+	} else if (message->keeps_order && is_unique(owner, &delivery) && !shares_bytes(step->op, message)) {
 		compare_with_latest(owner, message->channel, &delivery);
 	}
 }
@@ -200,7 +217,8 @@ static void finish(void *state, struct mp_analysis *analysis)
 			continue;
 		if (!suspect->second.receiver && !*counter_of(all, first->arrival.fingerprint, first->receiver))
 			report_damage(analysis, first);
-		else if (suspect->second.receiver && is_unique(all, first) && is_unique(all, &suspect->second))
+		else if (suspect->second.receiver && !mp_table_find(&all->muddled, (uintptr_t)first->receiver, 0) &&
+		         is_unique(all, first) && is_unique(all, &suspect->second))
 			report_order(analysis, suspect);
 	}
 }
@@ -210,6 +228,7 @@ static void destroy(void *state)
 	struct misdelivery *all = state;
 	mp_table_clear(&all->histories, free);
 	mp_table_clear(&all->unmarked, free);
+	mp_table_clear(&all->muddled, free);
 	free(all->suspects.items);
 	free(all->sent);
 }

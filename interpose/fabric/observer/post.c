@@ -35,7 +35,7 @@ static struct pending describe(struct endpoint *endpoint, const struct post *pos
 	        .base = has_bytes && post->iov_count == 1 && endpoint->has_readable_buffers ? post->iov->iov_base
 	                                                                                    : NULL,
 	        .size = has_bytes ? size_of(post) : 0,
-	        .site = site_of(&post->caller),
+	        .site = post->site,
 	};
 }
 
@@ -58,9 +58,6 @@ static void note_transmit(struct endpoint *endpoint, const struct post *post)
 	struct pending pending = describe(endpoint, post, &endpoint->tx);
 	bool is_followed = gives_entry(endpoint, post, &endpoint->tx);
 	uint16_t flags = is_followed ? 0 : MP_OP_DONE | MP_OP_BUFFERED;
-	if (endpoint->connecting_op)
-		EMIT(send_completed, .op = endpoint->connecting_op);
-	endpoint->connecting_op = 0;
 	to->is_reached = true;
 	pending.id = observer_number_op();
 	observer.counters->messages++;
@@ -77,6 +74,9 @@ static void note_transmit(struct endpoint *endpoint, const struct post *post)
 		               : post->kind & FI_READ ? MP_REMOTE_READ
 		                                      : MP_REMOTE_WRITE);
 	}
+	if (endpoint->connecting_op)
+		EMIT(send_completed, .op = endpoint->connecting_op);
+	endpoint->connecting_op = 0;
 	if (is_followed)
 		pending_add(&pending, post->context);
 	else
@@ -134,8 +134,8 @@ static void list_obstacles(struct mp_wait *wait, struct mp_op_ids *ids)
 	}
 	if (!endpoint->connecting_op) {
 		endpoint->connecting_op = observer_number_op();
-		EMIT(remote_observed, .op = endpoint->connecting_op, .to = to->key,
-		     .site = site_of(&retry->post->caller), .action = MP_REMOTE_FLUSH);
+		EMIT(remote_observed, .op = endpoint->connecting_op, .to = to->key, .site = retry->post->site,
+		     .action = MP_REMOTE_FLUSH);
 	}
 	mp_op_ids_add(ids, endpoint->connecting_op);
 }

@@ -7,11 +7,10 @@
 #define PASS(table, entry, arguments, name, ...)                                                                       \
 	ENTER;                                                                                                         \
 	struct endpoint *endpoint = OWNER(fid->table, struct endpoint, table);                                         \
-	if (is_programs)                                                                                               \
-		mp_host_poll_begin(&observer.runtime);                                                                 \
+	uint32_t site = is_programs ? post_begin(&MP_CALLER(name)) : 0;                                                \
 	ssize_t status = endpoint->table.stock->entry arguments;                                                       \
 	if (is_programs)                                                                                               \
-		post_note(endpoint, &(struct post){.caller = MP_CALLER(name), __VA_ARGS__}, status);                   \
+		post_note(endpoint, &(struct post){.caller = MP_CALLER(name), .site = site, __VA_ARGS__}, status);     \
 	return status
 
 #define BUFFER .iov = &(struct iovec){(void *)buffer, size}, .iov_count = 1, .address = peer
