@@ -1,5 +1,7 @@
 # libfabric's tables fix the parameters of most functions here.
 FLAGS/interpose/fabric := -Wno-unused-parameter
+# For a request's size the compiler would use a string instruction, which is slow to start.
+FLAGS/interpose/fabric/request.c := -fno-builtin-memset
 
 PRODUCTS += $(BUILD)/lib/matchpoint/fabric.so
 $(BUILD)/lib/matchpoint/fabric.so: $(call objects,plain,$(wildcard interpose/fabric/*.c)) $(call runtime_objects,plain)

@@ -74,7 +74,8 @@ bool mp_lock_borrow(struct mp_lock *lock)
 			mp_lock_give_back(lock);
 			return false;
 		}
-		usleep(1);
+		// With no timer slack, a shorter sleep is over before the holder has been switched in.
+		usleep(20);
 	}
 	return true;
 }

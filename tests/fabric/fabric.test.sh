@@ -96,7 +96,7 @@ test_truncation_is_in_libfabrics_words() {
 
 test_a_modified_buffer_is_located_at_its_send() {
 	report 66 -- "$faults" modified_before_completion
-	expect_finding buffer-modified '' 'changed the buffer'
+	expect_finding buffer-modified '' 'rank 0 changed the .*buffer'
 	expect_json report.json '[.findings[0].locations[].call] == ["fi_send", "fi_cq_sread"]'
 }
 
