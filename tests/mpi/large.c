@@ -57,8 +57,8 @@ static void broadcast_with_large_type(void)
 {
 	MPI_Datatype piece, all;
 	MPI_Type_contiguous(PIECE, MPI_BYTE, &piece);
-	MPI_Type_create_struct(2, (int[]){BODY / PIECE, TAIL}, (MPI_Aint[]){0, BODY}, (MPI_Datatype[]){piece, MPI_BYTE},
-	                       &all);
+	MPI_Type_create_struct(2, (int[]){(int)(BODY / PIECE), TAIL}, (MPI_Aint[]){0, BODY},
+	                       (MPI_Datatype[]){piece, MPI_BYTE}, &all);
 	MPI_Type_commit(&all);
 	fill(1 + rank);
 	MPI_Bcast(buffer, 1, all, 1, WORLD);
