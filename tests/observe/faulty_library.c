@@ -21,11 +21,11 @@ int PMPI_Init(int *argc, char ***argv)
 	return STOCK(PMPI_Init)(argc, argv);
 }
 
-// Each fault befalls a process's first message of ints.
+// Each fault befalls a process's first message, which is of ints.
 int PMPI_Send(const void *buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm)
 {
 	static int calls, first[MOST_INTS], first_count, first_tag;
-	if (type != MPI_INT)
+	if (rank == MPI_PROC_NULL)
 		return STOCK(PMPI_Send)(buffer, count, type, rank, tag, comm);
 	if (calls++) {
 		int result = STOCK(PMPI_Send)(buffer, count, type, rank, tag, comm);
