@@ -38,6 +38,17 @@ static void on_status(void *owner, const struct mp_step *step)
 	check->sender = step->peer;
 }
 
+// A library that packs long doubles one by one need not copy their unused bytes.
+static bool has_padding(const struct mp_datatype *type)
+{
+	if (!type)
+		return false;
+	MP_EACH (part, type->parts)
+		if (has_padding(part->type))
+			return true;
+	return !type->parts.count && strstr(type->name, "LONG_DOUBLE");
+}
+
 static void locate_pair(struct mp_finding *finding, const struct mp_operation *receive)
 {
 	mp_finding_locate(finding, receive->process, receive->site, "posted");
@@ -50,15 +61,16 @@ static void on_matched(void *owner, const struct mp_step *step)
 	const struct mp_mail *message = step->message, *earlier = message ? message->arrival.overtaken : NULL;
 	if (!earlier || !step->op || !step->op->message)
 		return;
+	bool is_alike = earlier->tag == message->tag && earlier->size == message->size;
+	if (is_alike && has_padding(earlier->type))
+		return;
 	const struct mp_process *process = step->process, *sender = message->channel->from;
 	struct mp_finding *finding = mp_find_library_fault(
 	        check->analysis, process, &(struct mp_fault){"library-fault", "overtaking", MP_ERROR, {step->op->site}},
 	        "by the MPI standard, a receive that accepts two messages from one sender gets the one sent first");
 	locate_pair(finding, step->op);
 	mp_finding_locate(finding, sender, earlier->site, "sent");
-	suspect(check,
-	        (struct suspect){finding, sender, process,
-	                         .rests_on_checksums = earlier->tag == message->tag && earlier->size == message->size});
+	suspect(check, (struct suspect){finding, sender, process, .rests_on_checksums = is_alike});
 	if (finding->count > 1)
 		return;
 	mp_finding_say(finding, "%s let a message from rank %u to rank %u overtake an earlier one", process->library,
@@ -79,7 +91,8 @@ static void on_completed(void *owner, const struct mp_step *step)
 	const struct mp_mail *message = step->op ? step->op->message : NULL;
 	const struct mp_process *process = step->process;
 	if (!message || process->api != MP_API_MPI || !message->fingerprint || !message->arrival.fingerprint ||
-	    message->fingerprint == message->arrival.fingerprint || message->is_explained)
+	    message->fingerprint == message->arrival.fingerprint || message->is_explained ||
+	    has_padding(message->type) || has_padding(step->op->type))
 		return;
 	struct mp_finding *finding = mp_find(&check->analysis->findings, process,
 	                                     &(struct mp_fault){"payload-corrupt", NULL, MP_ERROR, {step->op->site}});

@@ -346,6 +346,7 @@ static void take_status(struct mp_operation *receive, const struct mp_status_obs
 			return;
 		}
 		struct letter *letter = choose(&seen, pile);
+		process->model->has_unordered_entries |= letter->message->arrival.overtaken != NULL;
 		mp_infer_match(process, event->op, letter->message);
 		letter->message->arrival.overtaken = NULL;
 		remove_letter(process->model, letter);

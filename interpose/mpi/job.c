@@ -62,6 +62,10 @@ static void name_library(char name[LIBRARY_NAME_MAX])
 			name[used++] = ' ';
 	}
 	name[used] = '\0';
+	static const char label[] = "Version: ";
+	char *labelled = strstr(name, label);
+	if (labelled)
+		memmove(labelled, labelled + strlen(label), strlen(labelled) - strlen(label) + 1);
 }
 
 void mp_job_open(enum mp_threading threading)

@@ -94,7 +94,7 @@ shuffled_waits() {
 	expect_status 0 matchpoint run -o trace --observe "${@:2}" -- "mpirun.$1" -n 2 "$(build_program "$1" "$HERE/shuffle.c")"
 	matchpoint explain --json trace >report.json
 	expect_json report.json ".complete and .traffic.observed_messages == $(<out)"
-	expect_json report.json 'all(.findings[]; .kind == "unsafe-send")'
+	expect_json report.json '.findings == []'
 }
 
 run_tests

@@ -2,6 +2,7 @@
 // wildcards, and requests are completed out of order, by every kind of call. Prints how many messages it sent.
 #include <mpi.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "tests/support/check.h"
 
@@ -76,6 +77,19 @@ static void receive_without_waiting(int left, int right)
 	MPI_Sendrecv(&one, 1, MPI_INT, right, 5, &seen, 1, MPI_INT, left, 5, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
+// MPICH copies these without their padding, which is no damage.
+static void pass_long_doubles(int left, int right)
+{
+	long double out[2 * WORDS], in[2 * WORDS];
+	MPI_Datatype strided;
+	memset(out, 1, sizeof out);
+	memset(in, 2, sizeof in);
+	MPI_Type_vector(WORDS, 1, 2, MPI_LONG_DOUBLE, &strided);
+	MPI_Type_commit(&strided);
+	MPI_Sendrecv(out, 1, strided, right, 6, in, 1, strided, left, 6, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+	MPI_Type_free(&strided);
+}
+
 int main(int argc, char **argv)
 {
 	int rank, size;
@@ -84,9 +98,10 @@ int main(int argc, char **argv)
 	MPI_Comm_size(MPI_COMM_WORLD, &size);
 	int left = (rank + size - 1) % size, right = (rank + 1) % size;
 	receive_without_waiting(left, right);
+	pass_long_doubles(left, right);
 	for (int round = 0; round < ROUNDS; round++)
 		exchange(round, left, right);
 	if (rank == 0)
-		printf("%d\n", size * (ROUNDS * LETTERS + 2));
+		printf("%d\n", size * (ROUNDS * LETTERS + 3));
 	return MPI_Finalize();
 }

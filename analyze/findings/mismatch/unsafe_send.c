@@ -301,8 +301,11 @@ static void start(void *state, struct mp_analysis *analysis)
 
 static void finish(void *state, struct mp_analysis *analysis)
 {
-	(void)analysis;
 	mp_unbuffered_advance(&((struct unsafe_send *)state)->run, true);
+	// The replay may have paired an observed send with another receive than its own.
+	MP_EACH (finding, analysis->findings.list)
+		(*finding)->is_withdrawn |=
+		        analysis->model->has_unordered_entries && !strcmp((*finding)->kind, "unsafe-send");
 }
 
 static void destroy(void *state)
