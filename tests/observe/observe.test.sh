@@ -32,7 +32,7 @@ expect_blame() {
 test_a_sound_library_is_not_blamed() {
 	letters 0 none requests --check-buffers
 	expect_json report.json '.findings == [] and .complete and any(.remarks[]; test("inferred"))'
-	expect_json report.json '.traffic | .observed_messages == 2 and .engine_messages == 0 and .forwarded_calls == {}'
+	expect_json report.json '.traffic | .observed_messages == 4 and .engine_messages == 0 and .forwarded_calls == {}'
 }
 
 test_overtaking() {
@@ -111,5 +111,6 @@ mpich mpi-correct/matched-probes-from-several-threads.c
 mpich mpi-correct/ready-sends-after-handshakes.c
 openmpi mpi-correct/waitall-over-every-kind-of-request.c
 openmpi mpi-correct/fortran-persistent-halo.f90
+openmpi mpi-windows/every-kind-of-epoch.c
 mpich mpi-mismatches/int-received-as-unsigned.c
 END

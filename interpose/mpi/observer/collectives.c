@@ -17,6 +17,7 @@ static uint64_t trace(struct mp_call *call, struct mp_comm *comm, const struct m
 {
 	start.id = mp_observed_next_id();
 	start.site = mp_call_site(call);
+	mp_engine_counters(mp_mpi.runtime.engine)->messages += !(start.flags & (MP_OP_INTERNAL | MP_OP_DONE));
 	mp_collective_trace(&comm->team, collective, &start);
 	return start.id;
 }

@@ -288,6 +288,14 @@ static inline __attribute__((always_inline)) bool operate_quickly(struct mp_win 
 	return true;
 }
 
+static __attribute__((cold)) void count_if_observed(void)
+{
+	if (!mp_is_observing() || !mp_call_begin())
+		return;
+	mp_engine_counters(mp_mpi.runtime.engine)->messages++;
+	mp_leave(&mp_mpi.runtime);
+}
+
 // clang-format off
 #define ARGUMENTS(...) (struct arguments){.rank = rank, .displacement = displacement, __VA_ARGS__}
 #define OPERATION(name, plain, fits, parameters, names, ...)                                                           \
@@ -295,8 +303,10 @@ static inline __attribute__((always_inline)) bool operate_quickly(struct mp_win 
 	{                                                                                                              \
 		struct mp_call call = MP_CALL(name);                                                                   \
 		struct mp_win *win = mp_call_begin_on_window(&call, handle);                                           \
-		if (__builtin_expect(!win, 0))                                                                         \
+		if (__builtin_expect(!win, 0)) {                                                                       \
+			count_if_observed();                                                                           \
 			return MP_FORWARD_NARROWING(&call, name, plain, fits, MP_UNWRAP names);                        \
+		}                                                                                                      \
 		if (!operate_quickly(win, ARGUMENTS(__VA_ARGS__)))                                                     \
 			operate(&call, win, &ARGUMENTS(__VA_ARGS__));                                                  \
 		return mp_call_end(&call);                                                                             \
