@@ -69,6 +69,11 @@ test_bad_suppressions_are_refused_before_the_job_starts() {
 	[ ! -e started ]
 }
 
+test_a_hang_in_the_host_after_a_mismatch_is_no_second_finding() {
+	record 66 openmpi 3 "$ROOT/tests/cases/mpi-mismatches/one-rank-skips-a-communicator.c" --hang-timeout 1
+	expect_json report.json '[.findings[].kind] == ["collective-mismatch"]'
+}
+
 test_lost_events_accuse_nobody() {
 	record 0 mpich 2 "$ROOT/tests/checks/handshakes.c" --flight-recorder 1M
 	expect_json report.json '.findings == [] and (.complete | not) and any(.missing[]; contains("withheld"))'
