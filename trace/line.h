@@ -14,6 +14,7 @@ enum mp_request_kind {
 	MP_REQUEST_STATUS,  // not answered
 	MP_REQUEST_LEAVE,   // answered once the events are safe. The line stays open until the process exits
 	MP_REQUEST_LOOK,    // there is a new order on the board
+	MP_REQUEST_FAILED,  // the process cannot record; the first on the node is told to say why
 	MP_REQUEST_OVERRUN, // the process waited in vain for room in its buffer
 };
 
@@ -29,6 +30,7 @@ enum mp_reply_kind {
 	MP_REPLY_WELCOME,    // `text` is the LTTNG_HOME to register with, or empty for the user's own
 	MP_REPLY_UNRECORDED, // a welcome when nothing is recorded
 	MP_REPLY_NOTICE,     // `text` is for the user
+	MP_REPLY_SAY_WHY,
 	MP_REPLY_STATE,
 	MP_REPLY_STOP,
 	MP_REPLY_STATES_ONLY, // the disk is nearly full

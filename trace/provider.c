@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
@@ -9,7 +10,7 @@
 #include "engine/memory.h"
 #include "trace/system.h"
 
-enum { DESCRIPTORS_PER_PROCESSOR = 4, PLENTY_OF_DESCRIPTORS = 8192 };
+enum { DESCRIPTORS_PER_PROCESSOR = 4, PLENTY_OF_DESCRIPTORS = 8192, REGISTER_WAIT_S = 15, MOST_RANKS_ON_A_NODE = 512 };
 
 // LTTng opens descriptors for every possible processor. The program keeps as many as it had.
 static void allow_more_descriptors(void)
@@ -25,7 +26,7 @@ static void allow_more_descriptors(void)
 
 // LTTng-UST reads its settings from the environment as it is loaded. Unlike setenv, swapping in a longer copy is safe
 // beside other threads' getenv, provided that the copy is never freed, and it leaves the program nothing to inherit.
-static void *load_with_settings(const char *path, const char *home)
+static void *load_with_settings(const char *path, const char *home, uint32_t ranks)
 {
 	static char **with_settings;
 	char **original = environ;
@@ -34,7 +35,9 @@ static void *load_with_settings(const char *path, const char *home)
 		count++;
 	with_settings = mp_allocate_zeroed(count + 5, sizeof *with_settings);
 	with_settings[added++] = "LTTNG_UST_ALLOW_BLOCKING=1";
-	with_settings[added++] = "LTTNG_UST_REGISTER_TIMEOUT=15000"; // a node's ranks all register at once
+	// A node's ranks register all at once, and take turns with the daemon, and perhaps for a processor too.
+	with_settings[added++] =
+	        mp_print("LTTNG_UST_REGISTER_TIMEOUT=%u000", REGISTER_WAIT_S + MIN(ranks, MOST_RANKS_ON_A_NODE));
 	if (*home) {
 		with_settings[added++] = mp_print("LTTNG_HOME=%s", home);
 		with_settings[added++] = "LTTNG_UST_WITHOUT_BADDR_STATEDUMP=1";
@@ -47,7 +50,7 @@ static void *load_with_settings(const char *path, const char *home)
 	return library;
 }
 
-const struct mp_provider *mp_provider_load(const char *home, const char **problem)
+const struct mp_provider *mp_provider_load(const char *home, uint32_t ranks, const char **problem)
 {
 	char *path = mp_installed_path("matchpoint/provider.so");
 	if (!path) {
@@ -56,7 +59,7 @@ const struct mp_provider *mp_provider_load(const char *home, const char **proble
 	}
 	bool was_loaded = dlopen("liblttng-ust.so.1", RTLD_LAZY | RTLD_NOLOAD);
 	allow_more_descriptors();
-	void *library = load_with_settings(path, home);
+	void *library = load_with_settings(path, home, ranks);
 	free(path);
 	const struct mp_provider *provider = library ? dlsym(library, "matchpoint_provider_1") : NULL;
 	if (!provider) {

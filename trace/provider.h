@@ -29,5 +29,5 @@ struct mp_provider {
 };
 
 // Registers with the daemon whose LTTNG_HOME is `home`, or with the user's own if that is empty. On failure, returns
-// null and sets `problem`.
-const struct mp_provider *mp_provider_load(const char *home, const char **problem);
+// null and sets `problem`. `ranks` is the size of the job.
+const struct mp_provider *mp_provider_load(const char *home, uint32_t ranks, const char **problem);

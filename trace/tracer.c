@@ -33,7 +33,8 @@ struct mp_tracer {
 	bool is_in_state;
 	int64_t respite_ends_ms; // when FLOW_STATES_ONLY gives way to FLOW_ALL
 	struct mp_sites sites;
-	int line; // or -1
+	int line;      // or -1
+	char *problem; // why nothing is recorded
 	struct mp_process_started_event started;
 	char host[HOST_NAME_MAX + 1];
 	// Never freed: a closed tracer's line keeps the recorder, which LTTng-UST cannot exchange, until the process
@@ -82,13 +83,22 @@ static bool request(struct mp_tracer *tracer, enum mp_request_kind kind, struct 
 	return mp_line_send(tracer->line, &message, sizeof message);
 }
 
+static void say_why_unrecorded(const struct mp_tracer *tracer)
+{
+	dprintf(STDERR_FILENO, "matchpoint: process %d on %s is not recorded: %s. Others there may not be either\n",
+	        getpid(), tracer->host, tracer->problem);
+}
+
 // Prints notices, and gives the first other reply.
 static bool next_reply(struct mp_tracer *tracer, struct mp_reply *reply, int timeout_ms)
 {
 	int got;
 	while ((got = mp_line_receive(tracer->line, reply, sizeof *reply, timeout_ms)) > 0 &&
-	       reply->kind == MP_REPLY_NOTICE)
-		dprintf(STDERR_FILENO, "matchpoint: %s\n", reply->text);
+	       (reply->kind == MP_REPLY_NOTICE || reply->kind == MP_REPLY_SAY_WHY))
+		if (reply->kind == MP_REPLY_NOTICE)
+			dprintf(STDERR_FILENO, "matchpoint: %s\n", reply->text);
+		else
+			say_why_unrecorded(tracer);
 	// The descriptor stays: if the program has closed it, the number may be the program's by now.
 	if (got < 0)
 		tracer->line = -1;
@@ -141,7 +151,7 @@ static const char *join(struct mp_tracer *tracer, const struct mp_options *optio
 			tracer->line = -1;
 		} else if (welcome.kind == MP_REPLY_WELCOME) {
 			const char *problem;
-			tracer->provider = mp_provider_load(welcome.text, &problem);
+			tracer->provider = mp_provider_load(welcome.text, tracer->started.size, &problem);
 			if (!tracer->provider)
 				return problem;
 			tracer->provider->keep_to_lane(welcome.lane);
@@ -168,9 +178,9 @@ struct mp_tracer *mp_tracer_open(const struct mp_options *options, struct mp_ide
 	tracer->started.library = mp_print("%s", started->library ?: "");
 
 	const char *problem = options->no_trace && !options->board ? NULL : join(tracer, options);
-	if (problem)
-		dprintf(STDERR_FILENO, "matchpoint: process %d on %s is not recorded: %s\n", getpid(), tracer->host,
-		        problem);
+	tracer->problem = problem ? mp_print("%s", problem) : NULL;
+	if (problem && !request(tracer, MP_REQUEST_FAILED, (struct mp_status){0}))
+		say_why_unrecorded(tracer);
 	tracer->sites = (struct mp_sites){.sink = &tracer->sink, .provider = tracer->provider};
 	if (tracer->provider)
 		emit(&tracer->sink, MP_EVENT_process_started, &tracer->started);

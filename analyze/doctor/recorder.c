@@ -31,6 +31,7 @@ static void record(const char *folder)
 	if (sink) {
 		MP_EMIT(sink, process_ended, .ending = MP_END_FINISHED);
 	} else {
+		mp_tracer_close(tracer);
 		const char *cause = pread(complaints, text, sizeof text - 1, 0) > 0 ? strstr(text, "recorded: ") : NULL;
 		cause = cause ? strchr(cause, ' ') + 1 : text;
 		mp_diagnose(

@@ -80,9 +80,9 @@ test_killed_jobs_session_is_removed_by_the_next() {
 
 test_program_with_own_tracepoints_is_told_to_start_a_session() {
 	build_traced_library
-	expect_status 125 env LD_PRELOAD="$PWD/traced.so" matchpoint run -o trace -- "$JOB" ring:100 mark:finished
+	expect_status 125 env LD_PRELOAD="$PWD/traced.so" matchpoint run -o trace -- mpirun.mpich -n 3 "$JOB" ring:100 mark:finished
 	[ -e finished ]
-	expect_text err 'not recorded: .*lttng create'
+	[ "$(grep -c 'not recorded: .*lttng create' err)" = 1 ]
 	rm -f /dev/shm/lttng-ust-wait-*
 }
 

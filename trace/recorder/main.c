@@ -41,7 +41,7 @@ struct recorder {
 	int64_t next_tick_ms, next_restate_ms;
 	uint32_t deaths;
 	bool is_stirred; // some process may have written events since all last restated
-	bool is_stopping, is_overrun;
+	bool is_stopping, is_overrun, has_failures;
 	bool holds_stopped; // so that they neither go on nor complain of dead peers until they are killed
 };
 
@@ -133,6 +133,10 @@ static void serve(struct recorder *recorder, struct mp_member *member)
 			mp_members_leave(&recorder->members, member);
 		} else if (request.kind == MP_REQUEST_LOOK) {
 			recorder->next_tick_ms = 0;
+		} else if (request.kind == MP_REQUEST_FAILED) {
+			if (!recorder->has_failures)
+				mp_member_tell(member, MP_REPLY_SAY_WHY, "");
+			recorder->has_failures = true;
 		} else if (request.kind == MP_REQUEST_OVERRUN) {
 			warn_of_overrun(recorder);
 		} else {

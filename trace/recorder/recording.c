@@ -23,7 +23,7 @@ static char *start(struct mp_recording *recording, const char *trace, uint32_t j
 		return problem;
 	// Registering first also makes LTTng set up its buffers while the job is still starting.
 	const char *cause;
-	const struct mp_provider *provider = mp_provider_load(recording->session.daemon.home, &cause);
+	const struct mp_provider *provider = mp_provider_load(recording->session.daemon.home, 1, &cause);
 	int error = mp_wait_files_error();
 	if (error)
 		return mp_print("LTTng needs 8 KiB in /dev/shm: %s", strerror(error));
