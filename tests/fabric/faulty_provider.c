@@ -17,7 +17,7 @@ static bool has_fault(const char *name)
 	return strcmp(getenv("FAULT") ?: "", name) == 0;
 }
 
-// The second message is damaged, or sent after the third.
+// The second message is damaged, lost, or sent after the third.
 static ssize_t inject(struct fid_ep *ep, const void *buffer, size_t size, fi_addr_t peer)
 {
 	static char second[256];
@@ -26,7 +26,7 @@ static ssize_t inject(struct fid_ep *ep, const void *buffer, size_t size, fi_add
 		buffer = memcpy(second, buffer, size);
 	if (accepted == 1 && has_fault("damage"))
 		second[size - 1]++;
-	bool is_held = accepted == 1 && has_fault("reorder");
+	bool is_held = accepted == 1 && (has_fault("reorder") || has_fault("lose"));
 	ssize_t status = is_held ? 0 : stock_message_calls.inject(ep, buffer, size, peer);
 	if (status == 0 && ++accepted == 3 && has_fault("reorder"))
 		status = stock_message_calls.inject(ep, second, size, peer);

@@ -6,6 +6,8 @@
 . "$ROOT/tests/support/cases.sh"
 
 export FI_PROVIDER=tcp
+# With its usual pools, ofi_rxm is slow to enable an endpoint.
+export FI_OFI_RXM_MSG_RX_SIZE=16 FI_OFI_RXM_RX_SIZE=64 FI_OFI_RXM_TX_SIZE=64 FI_OFI_RXM_BUFFER_SIZE=1024
 observed=$(build_program fabric "$HERE/observed.c")
 cc -shared -fPIC -D_GNU_SOURCE "$HERE/faulty_provider.c" -o "$SCRATCH/faulty_provider.so"
 
@@ -60,8 +62,13 @@ test_options_that_need_the_engine_are_refused() {
 	expect_text err '--rails needs the engine'
 }
 
+test_a_stall_of_the_provider_is_not_the_programs() {
+	with_fault lose 66 receives --hang-timeout 1
+	expect_json report.json '.findings[0].kind == "library-stall"'
+}
+
 observe_case() {
-	run_case "$ROOT/tests/cases/fabric/$1.c" fabric --observe "${@:2}"
+	run_case "$ROOT/tests/cases/fabric/$1.c" fabric --observe
 }
 
 test_an_unknown_source_is_inferred() {
@@ -73,7 +80,19 @@ test_a_wrong_mask_is_inferred() {
 }
 
 test_a_target_that_never_polls() {
-	observe_case target-never-polls --timeout 8
+	local run status=0
+	timeout 120 matchpoint run -o trace --observe -- \
+		"$(build_program fabric "$ROOT/tests/cases/fabric/target-never-polls.c")" &
+	run=$!
+	# A sleeper may wake, so the job is never stopped unasked.
+	until [ "$(babeltrace2 trace 2>&1 | grep -c 'state_ended.*"\(asleep\|polling\)"')" -ge 2 ]; do
+		kill -0 "$run"
+		sleep 0.3
+	done
+	kill "$run"
+	wait "$run" || status=$?
+	matchpoint explain --json trace >report.json || [ "$status" = 66 ]
+	expect_finding deadlock no-progress 'fi_writemsg needs rank . to poll'
 }
 
 test_claimed_and_discarded_messages_are_not_lost() {
