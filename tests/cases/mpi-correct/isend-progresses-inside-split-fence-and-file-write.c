@@ -49,7 +49,7 @@ int main(int argc, char **argv)
 		else if (phase == FENCE)
 			MPI_Win_fence(0, window);
 		else
-			wrong |= MPI_File_write_at_all(file, rank * sizeof rank, &rank, 1, MPI_INT,
+			wrong |= MPI_File_write_at_all(file, rank * (MPI_Offset)sizeof rank, &rank, 1, MPI_INT,
 			                               MPI_STATUS_IGNORE) != MPI_SUCCESS;
 		MPI_Wait(&send, MPI_STATUS_IGNORE);
 	}
