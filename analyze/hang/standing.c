@@ -71,11 +71,12 @@ enum mp_want mp_want_of(const struct mp_operation *op)
 }
 
 // The members have met in a barrier of ours before any collective file call, so what is left is the disk's work.
-// The other calls wait for a process outside the job.
+// Likewise the host's allocating of a window, which takes seconds for gigabytes. The other calls wait for a process
+// outside the job.
 static bool waits_for_the_outside(const struct mp_process *process)
 {
-	static const char *const calls[] = {"MPI_File_*", "MPI_Comm_spawn*", "MPI_Comm_accept", "MPI_Comm_connect",
-	                                    "MPI_Comm_join"};
+	static const char *const calls[] = {"MPI_File_*",      "MPI_Win_allocate*", "MPI_Comm_spawn*",
+	                                    "MPI_Comm_accept", "MPI_Comm_connect",  "MPI_Comm_join"};
 	MP_EACH (wait, process->waits)
 		for (size_t i = 0; wait->mode == MP_WAIT_HOST && i < sizeof calls / sizeof *calls; i++)
 			if (!fnmatch(calls[i], mp_site_call(wait->site), 0))

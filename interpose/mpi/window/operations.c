@@ -68,7 +68,7 @@ static void perform(struct mp_call *call, struct mp_win *win, struct mp_window_a
 		request->op.is_over = is_over;
 	}
 	mp_buffers_watch(win, access, is_over, request ? &request->state : NULL);
-	mp_win_make_room(win, call);
+	mp_win_make_room(win, access->action >= MP_WINDOW_UPDATE ? access->source.size : 0, call);
 }
 
 static struct mp_type *describe(struct mp_call *call, struct mp_data data, struct mp_buffer *buffer)

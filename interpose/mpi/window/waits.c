@@ -4,7 +4,7 @@
 
 #include "interpose/mpi/window/buffers.h"
 
-enum { MOST_TRAVELLING = 1024 };
+enum { MOST_TRAVELLING = 1024, MOST_COPIED = 64 << 20 };
 
 struct operations_wait {
 	struct mp_wait wait;
@@ -46,10 +46,11 @@ static void await_operations(struct mp_win *win, uint32_t rank, const uint32_t *
 		mp_wait(&mp_mpi.runtime, &operations.wait);
 }
 
-void mp_win_make_room(struct mp_win *win, struct mp_call *call)
+void mp_win_make_room(struct mp_win *win, size_t copied, struct mp_call *call)
 {
-	if (win->window.travelling >= MOST_TRAVELLING)
-		await_operations(win, MP_ANY, &win->window.travelling, MOST_TRAVELLING / 2, call);
+	uint32_t most = copied > MOST_COPIED / MOST_TRAVELLING ? 2 + MOST_COPIED / copied : MOST_TRAVELLING;
+	if (win->window.travelling >= most)
+		await_operations(win, MP_ANY, &win->window.travelling, most / 2, call);
 }
 
 void mp_win_report_fault(struct mp_win *win, struct mp_call *call)

@@ -7,8 +7,9 @@ enum mp_reach { MP_AT_ORIGIN, MP_AT_TARGET };
 
 // Waits for the operations on a rank, or with MP_ANY for all, and notes a failure if one of them has failed.
 void mp_win_complete(struct mp_win *win, uint32_t rank, enum mp_reach reach, struct mp_call *call);
-// Waits while so many operations are travelling that more would only take memory.
-void mp_win_make_room(struct mp_win *win, struct mp_call *call);
+// Waits while so many operations are travelling that more would only take memory. `copied` is how much of its
+// buffer the latest one has copied.
+void mp_win_make_room(struct mp_win *win, size_t copied, struct mp_call *call);
 // Notes the window's fault, if it has one, as the call's failure.
 void mp_win_report_fault(struct mp_win *win, struct mp_call *call);
 
