@@ -48,8 +48,8 @@ static void make_room(struct completion *completion)
 		completion->places = (struct place *)(completion->ended + count * MP_REQUEST_OPS);
 		statuses = (MPI_Status *)(completion->places + count);
 	}
-	bool has_many = completion->arguments.quantity == MP_ALL || completion->arguments.quantity == MP_SOME;
-	if (completion->arguments.statuses == (has_many ? MPI_STATUSES_IGNORE : MPI_STATUS_IGNORE))
+	// In every ABI, MPI_STATUSES_IGNORE is the same.
+	if (completion->arguments.statuses == MPI_STATUS_IGNORE)
 		completion->arguments.statuses = statuses;
 }
 
