@@ -69,7 +69,7 @@ static void message_ends_within_an_element(void)
 	MPI_Type_vector(2, 1, 2, MPI_INT, &ends);
 	MPI_Type_commit(&ends);
 	RAISES(MPI_ERR_OTHER,
-	       MPI_Sendrecv("ab", 3, MPI_CHAR, rank, 0, values, 1, ends, rank, 0, comm, MPI_STATUS_IGNORE));
+	       MPI_Sendrecv("ab", 3, MPI_BYTE, rank, 0, values, 1, ends, rank, 0, comm, MPI_STATUS_IGNORE));
 	MPI_Type_free(&ends);
 #endif
 }
