@@ -71,7 +71,7 @@ test_filter_joins_and_composes() {
 	babeltrace2 "$STORY" -c filter.matchpoint.queues >all
 	[ "$(wc -l <all)" = "$(matchpoint queues --json "$STORY" | jq .events)" ]
 	expect_text all 'recv_matched: \{ rank = 2, .*call = "MPI_Recv", source = "<u id=evil>.c:[0-9]+ main", from = "0 \(2\)", .*"mirror", tag = "5", size = "3 MPI_INT"'
-	expect_text all 'process_ended: \{ rank = 1, .*known = true, posted = 1, unexpected = 1, claimed = 1, in_flight = 0, active = 0, waiting = 1'
+	expect_text all 'process_ended: \{ rank = 1, .*known = true, posted = 1, unexpected = 1, claimed = 1, in_flight = 0, active = 0, epochs = 0, lock_queue = 0, one_sided = 0, waiting = 1'
 
 	# A trimmer after the filter and the filter's own parameter keep the same events, with their history.
 	local begin
