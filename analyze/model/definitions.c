@@ -98,7 +98,7 @@ void mp_communicator_drop(struct mp_model *model, struct mp_communicator *comm)
 	if (!comm || --comm->references)
 		return;
 	mp_model_release(model, MP_OF_COMM, comm);
-	mp_table_remove(&model->private->communicators, &comm->entry);
+	mp_table_remove(&model->internal->communicators, &comm->entry);
 	free(comm->groups[0].runs.items);
 	free(comm->groups[1].runs.items);
 	free(comm->departed[0]);
@@ -179,14 +179,14 @@ static struct mp_communicator *obtain_communicator(const struct mp_step *step,
 	struct mp_model *model = step->process->model;
 	// The halves of a split may share a context, and the sides of an intercommunicator swap their lists.
 	uint64_t who = hash_group(event->members) + hash_group(event->remote) + step->process->identity.job;
-	struct mp_communicator *comm = mp_table_find(&model->private->communicators, event->context, who);
+	struct mp_communicator *comm = mp_table_find(&model->internal->communicators, event->context, who);
 	if (!comm) {
 		comm = mp_model_allocate(model, MP_OF_COMM);
 		comm->job = step->process->job;
 		comm->context = event->context & ~(uint64_t)MP_PLANE_MASK;
 		read_group(&comm->groups[0], event->members, comm->job);
 		read_group(&comm->groups[1], event->remote, comm->job);
-		mp_table_add(&model->private->communicators, &comm->entry, event->context, who);
+		mp_table_add(&model->internal->communicators, &comm->entry, event->context, who);
 	}
 	comm->site = comm->site ?: step->site;
 	if (!comm->name || (event->name && *event->name))

@@ -29,20 +29,20 @@ static struct mp_common_fields find_common_fields(enum mp_event_kind kind)
 struct mp_model *mp_model_create(void)
 {
 	struct mp_model *model = mp_allocate_zeroed(1, sizeof *model);
-	struct mp_model_private *private = model->private = mp_allocate_zeroed(1, sizeof *private);
-	private->sizes[MP_OF_PROCESS] = sizeof(struct mp_process);
-	private->sizes[MP_OF_OPERATION] = sizeof(struct mp_operation);
-	private->sizes[MP_OF_MAIL] = sizeof(struct mp_mail);
-	private->sizes[MP_OF_COMM] = sizeof(struct mp_communicator);
-	private->sizes[MP_OF_DATATYPE] = sizeof(struct mp_datatype);
+	struct mp_model_private *internal = model->internal = mp_allocate_zeroed(1, sizeof *internal);
+	internal->sizes[MP_OF_PROCESS] = sizeof(struct mp_process);
+	internal->sizes[MP_OF_OPERATION] = sizeof(struct mp_operation);
+	internal->sizes[MP_OF_MAIL] = sizeof(struct mp_mail);
+	internal->sizes[MP_OF_COMM] = sizeof(struct mp_communicator);
+	internal->sizes[MP_OF_DATATYPE] = sizeof(struct mp_datatype);
 	for (int kind = 0; kind < MP_EVENT_KINDS; kind++)
-		model->private->common[kind] = find_common_fields(kind);
+		model->internal->common[kind] = find_common_fields(kind);
 	return model;
 }
 
 void mp_model_destroy(struct mp_model *model)
 {
-	struct mp_model_private *private = model->private;
+	struct mp_model_private *internal = model->internal;
 	mp_clear_fabric_inference(model);
 	mp_clear_mpi_inference(model);
 	MP_EACH (process, model->processes) {
@@ -55,76 +55,76 @@ void mp_model_destroy(struct mp_model *model)
 	mp_table_clear(&model->channels, free);
 	mp_sites_clear(&model->sites);
 	for (int topic = 0; topic < MP_TOPICS; topic++)
-		free(private->subscriptions[topic].items);
+		free(internal->subscriptions[topic].items);
 	for (int kind = 0; kind < MP_OBJECT_KINDS; kind++) {
-		MP_EACH (spare, private->spares[kind])
+		MP_EACH (spare, internal->spares[kind])
 			free(*spare);
-		free(private->spares[kind].items);
-		free(private->extensions[kind].items);
+		free(internal->spares[kind].items);
+		free(internal->extensions[kind].items);
 	}
-	free(private->listed.items);
-	free(private->finished.items);
-	free(private->touched.items);
-	free(private);
+	free(internal->listed.items);
+	free(internal->finished.items);
+	free(internal->touched.items);
+	free(internal);
 	free(model);
 }
 
 void mp_subscribe(struct mp_model *model, unsigned topic, mp_handler *handler, void *owner)
 {
-	MP_PUSH(model->private->subscriptions[topic], (struct mp_subscription){handler, owner, false});
+	MP_PUSH(model->internal->subscriptions[topic], (struct mp_subscription){handler, owner, false});
 }
 
 void mp_subscribe_with_restated(struct mp_model *model, unsigned topic, mp_handler *handler, void *owner)
 {
-	MP_PUSH(model->private->subscriptions[topic], (struct mp_subscription){handler, owner, true});
+	MP_PUSH(model->internal->subscriptions[topic], (struct mp_subscription){handler, owner, true});
 }
 
 void mp_unsubscribe(struct mp_model *model, const void *owner)
 {
 	for (int topic = 0; topic < MP_TOPICS; topic++) {
 		size_t kept = 0;
-		MP_EACH (subscription, model->private->subscriptions[topic])
+		MP_EACH (subscription, model->internal->subscriptions[topic])
 			if (subscription->owner != owner)
-				model->private->subscriptions[topic].items[kept++] = *subscription;
-		model->private->subscriptions[topic].count = kept;
+				model->internal->subscriptions[topic].items[kept++] = *subscription;
+		model->internal->subscriptions[topic].count = kept;
 	}
 }
 
 size_t mp_model_extend(struct mp_model *model, enum mp_object_kind kind, size_t size,
                        void (*release)(void *owner, void *object), void *owner)
 {
-	size_t offset = model->private->sizes[kind];
-	model->private->sizes[kind] += (size + alignof(uint64_t) - 1) & -alignof(uint64_t);
+	size_t offset = model->internal->sizes[kind];
+	model->internal->sizes[kind] += (size + alignof(uint64_t) - 1) & -alignof(uint64_t);
 	if (release)
-		MP_PUSH(model->private->extensions[kind], (struct mp_extension){release, owner});
+		MP_PUSH(model->internal->extensions[kind], (struct mp_extension){release, owner});
 	return offset;
 }
 
 void *mp_model_allocate(struct mp_model *model, enum mp_object_kind kind)
 {
-	struct mp_model_private *private = model->private;
-	if (!private->spares[kind].count)
-		return mp_allocate_zeroed(1, private->sizes[kind]);
-	void *object = private->spares[kind].items[--private->spares[kind].count];
-	ASAN_UNPOISON_MEMORY_REGION(object, private->sizes[kind]);
-	return memset(object, 0, private->sizes[kind]);
+	struct mp_model_private *internal = model->internal;
+	if (!internal->spares[kind].count)
+		return mp_allocate_zeroed(1, internal->sizes[kind]);
+	void *object = internal->spares[kind].items[--internal->spares[kind].count];
+	ASAN_UNPOISON_MEMORY_REGION(object, internal->sizes[kind]);
+	return memset(object, 0, internal->sizes[kind]);
 }
 
 void mp_model_free(struct mp_model *model, enum mp_object_kind kind, void *object)
 {
-	ASAN_POISON_MEMORY_REGION(object, model->private->sizes[kind]);
-	MP_PUSH(model->private->spares[kind], object);
+	ASAN_POISON_MEMORY_REGION(object, model->internal->sizes[kind]);
+	MP_PUSH(model->internal->spares[kind], object);
 }
 
 void mp_model_release(struct mp_model *model, enum mp_object_kind kind, void *object)
 {
-	MP_EACH (extension, model->private->extensions[kind])
+	MP_EACH (extension, model->internal->extensions[kind])
 		extension->release(extension->owner, object);
 }
 
 static void publish(struct mp_model *model, unsigned topic, const struct mp_step *step)
 {
-	MP_EACH (subscription, model->private->subscriptions[topic])
+	MP_EACH (subscription, model->internal->subscriptions[topic])
 		if (!step->restated || subscription->with_restated)
 			subscription->handler(subscription->owner, step);
 }
@@ -146,8 +146,8 @@ static void note_gap(struct mp_process *process, const struct mp_event *event)
 static bool look_up_fields(struct mp_step *step)
 {
 	struct mp_process *process = step->process;
-	struct mp_model_private *private = process->model->private;
-	const struct mp_common_fields *common = &private->common[step->kind];
+	struct mp_model_private *internal = process->model->internal;
+	const struct mp_common_fields *common = &internal->common[step->kind];
 	if (common->op)
 		step->op = mp_operation_of(process, mp_field_number(common->op, step->event));
 	if (common->site)
@@ -158,14 +158,14 @@ static bool look_up_fields(struct mp_step *step)
 		step->comm = mp_communicator_of(process, mp_field_number(common->context, step->event));
 	if (common->ops) {
 		struct mp_list ids = mp_field_list(common->ops, step->event);
-		private->listed.count = 0;
+		internal->listed.count = 0;
 		for (uint32_t i = 0; i < ids.count; i++) {
 			struct mp_operation *op = mp_operation_of(process, ids.items[i]);
 			if (op)
-				MP_PUSH(private->listed, op);
+				MP_PUSH(internal->listed, op);
 		}
-		step->ops = private->listed.items;
-		step->op_count = private->listed.count;
+		step->ops = internal->listed.items;
+		step->op_count = internal->listed.count;
 	}
 	if (!common->peer || step->kind == MP_EVENT_peer_added || step->is_inferred)
 		return true;
@@ -199,18 +199,18 @@ static void fill_from_message(struct mp_step *step)
 
 static void finish_step(struct mp_model *model, const struct mp_step *step)
 {
-	struct mp_model_private *private = model->private;
-	for (size_t i = 0; i < private->finished.count; i++) {
+	struct mp_model_private *internal = model->internal;
+	for (size_t i = 0; i < internal->finished.count; i++) {
 		struct mp_step over = *step;
-		over.op = private->finished.items[i];
+		over.op = internal->finished.items[i];
 		fill_from_op(&over);
 		publish(model, MP_TOPIC_OP_OVER, &over);
 	}
-	MP_EACH (op, private->finished)
+	MP_EACH (op, internal->finished)
 		mp_operation_retire(*op);
-	MP_EACH (message, private->touched)
+	MP_EACH (message, internal->touched)
 		mp_mail_drop(*message);
-	private->finished.count = private->touched.count = 0;
+	internal->finished.count = internal->touched.count = 0;
 	mp_release_requests(step);
 	mp_release_definitions(step);
 }
@@ -268,8 +268,8 @@ void mp_model_infer(struct mp_process *process, struct mp_process *peer, enum mp
 {
 	struct mp_model *model = process->model;
 	union mp_event_payload event = *(const union mp_event_payload *)payload;
-	if (model->private->common[kind].peer)
-		mp_field_set_number(model->private->common[kind].peer, &event, peer ? mp_rank(peer) : MP_ANY);
+	if (model->internal->common[kind].peer)
+		mp_field_set_number(model->internal->common[kind].peer, &event, peer ? mp_rank(peer) : MP_ANY);
 	struct mp_step step = {.kind = kind,
 	                       .event = &event,
 	                       .seq = process->next_seq - 1,

@@ -58,7 +58,7 @@ struct mp_model {
 	bool has_unordered_entries; // an observed message was received before it was seen to be sent
 	struct mp_table channels;
 	struct mp_sites sites;
-	struct mp_model_private *private;
+	struct mp_model_private *internal;
 };
 
 struct mp_model *mp_model_create(void);

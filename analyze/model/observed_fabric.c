@@ -42,8 +42,8 @@ struct mp_fabric_inference {
 
 static struct mp_fabric_inference *inference_of(struct mp_model *model)
 {
-	struct mp_model_private *private = model->private;
-	return private->fabric = private->fabric ?: mp_allocate_zeroed(1, sizeof *private->fabric);
+	struct mp_model_private *internal = model->internal;
+	return internal->fabric = internal->fabric ?: mp_allocate_zeroed(1, sizeof *internal->fabric);
 }
 
 static struct pile *obtain_pile(struct mp_table *table, const void *owner, uint64_t key)

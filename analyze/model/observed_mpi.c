@@ -56,8 +56,8 @@ struct mp_mpi_inference {
 
 static struct mp_mpi_inference *inference_of(struct mp_model *model)
 {
-	struct mp_model_private *private = model->private;
-	return private->mpi = private->mpi ?: mp_allocate_zeroed(1, sizeof *private->mpi);
+	struct mp_model_private *internal = model->internal;
+	return internal->mpi = internal->mpi ?: mp_allocate_zeroed(1, sizeof *internal->mpi);
 }
 
 // Contexts are random, so a sum tells envelopes apart.
@@ -409,7 +409,7 @@ void mp_infer_for_mpi(const struct mp_step *step)
 	if (process->model->lost_events)
 		mp_miss_observation(process, "history that was lost");
 	// Looked up again, since the step may have ended it.
-	const struct mp_field *field = process->model->private->common[step->kind].op;
+	const struct mp_field *field = process->model->internal->common[step->kind].op;
 	struct mp_operation *op = field ? mp_operation_of(process, mp_field_number(field, event)) : NULL;
 	switch (step->kind) {
 	case MP_EVENT_thread_seen:

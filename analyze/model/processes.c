@@ -17,10 +17,10 @@ static bool grow_job(struct mp_model *model, struct mp_job *job, uint64_t size)
 
 static struct mp_job *obtain_job(struct mp_model *model, uint32_t id)
 {
-	struct mp_job *job = mp_map_get(&model->private->jobs, id);
+	struct mp_job *job = mp_map_get(&model->internal->jobs, id);
 	if (!job) {
 		job = mp_allocate_zeroed(1, sizeof *job);
-		mp_map_set(&model->private->jobs, id, job);
+		mp_map_set(&model->internal->jobs, id, job);
 		job->id = id;
 		job->first_rank = model->ranks;
 		MP_PUSH(model->jobs, job);
@@ -173,7 +173,7 @@ static void count_frames(const struct mp_step *step, const struct mp_link_state_
 static void fail_link(const struct mp_step *step, uint8_t rail, enum mp_loss loss, const char *error)
 {
 	struct mp_process *process = step->process;
-	struct mp_link *link = mp_table_obtain(&process->model->private->links, mp_key(process),
+	struct mp_link *link = mp_table_obtain(&process->model->internal->links, mp_key(process),
 	                                       (uint64_t)step->peer->index << 8 | rail, sizeof *link);
 	if (link->peer_is_lost)
 		return;
@@ -329,14 +329,14 @@ void mp_clear_processes(struct mp_model *model)
 {
 	MP_EACH (process, model->processes)
 		mp_model_release(model, MP_OF_PROCESS, *process);
-	mp_table_clear(&model->private->links, free_link);
+	mp_table_clear(&model->internal->links, free_link);
 	MP_EACH (process, model->processes)
 		free_process(*process);
 	MP_EACH (job, model->jobs) {
 		mp_map_clear(&(*job)->processes);
 		free(*job);
 	}
-	mp_map_clear(&model->private->jobs);
+	mp_map_clear(&model->internal->jobs);
 	free(model->processes.items);
 	free(model->jobs.items);
 }

@@ -95,7 +95,7 @@ static struct mp_mail *obtain_mail(struct mp_channel *channel, uint64_t number)
 		mp_map_set(&channel->to->mail, key_of_mail(channel, number), message);
 	}
 	message->references++;
-	MP_PUSH(model->private->touched, message);
+	MP_PUSH(model->internal->touched, message);
 	return message;
 }
 
@@ -174,7 +174,7 @@ void mp_operation_finish(struct mp_operation *op, enum mp_outcome outcome)
 	op->outcome = outcome;
 	op->process->state.is_current &= op->process->is_restating;
 	leave_posted_queue(op);
-	MP_PUSH(op->process->model->private->finished, op);
+	MP_PUSH(op->process->model->internal->finished, op);
 }
 
 static struct mp_operation *add_operation(const struct mp_step *step, uint64_t id, enum mp_operation_kind kind,

@@ -54,13 +54,13 @@ void mp_runtime_note_program_threads(void)
 
 void mp_runtime_note_host_threads(struct mp_runtime *runtime)
 {
-	struct mp_thread_ids all = list_threads(), known = runtime->private->host_threads;
+	struct mp_thread_ids all = list_threads(), known = runtime->internal->host_threads;
 	size_t count = 0;
 	for (size_t i = 0; i < all.count; i++)
 		if (!contains(&program_threads, all.items[i]) || contains(&known, all.items[i]))
 			all.items[count++] = all.items[i];
 	free(known.items);
-	runtime->private->host_threads = (struct mp_thread_ids){all.items, count};
+	runtime->internal->host_threads = (struct mp_thread_ids){all.items, count};
 }
 
 static void read_task_file(pid_t id, const char *name, char *text, size_t size)
@@ -145,11 +145,11 @@ static bool computes(const struct mp_effort *effort, bool is_between_polls)
 	                       effort->preemptions * PREEMPTION_ALLOWANCE;
 }
 
-static struct mp_observed_thread *find_observed(struct mp_runtime_private *private, pid_t id)
+static struct mp_observed_thread *find_observed(struct mp_runtime_private *internal, pid_t id)
 {
-	for (size_t i = 0; i < private->observed_count; i++)
-		if (private->observed[i].id == id)
-			return &private->observed[i];
+	for (size_t i = 0; i < internal->observed_count; i++)
+		if (internal->observed[i].id == id)
+			return &internal->observed[i];
 	return NULL;
 }
 
@@ -181,9 +181,9 @@ static unsigned judge_thread(struct mp_thread *caller, struct mp_observed_thread
 	return MP_ACTIVITY_ASLEEP;
 }
 
-static struct mp_thread *find_caller(const struct mp_runtime_private *private, pid_t id)
+static struct mp_thread *find_caller(const struct mp_runtime_private *internal, pid_t id)
 {
-	struct mp_thread *caller = private->threads;
+	struct mp_thread *caller = internal->threads;
 	while (caller && caller->id != id)
 		caller = caller->next;
 	return caller;
@@ -191,16 +191,16 @@ static struct mp_thread *find_caller(const struct mp_runtime_private *private, p
 
 enum mp_activity mp_judge_activity(struct mp_runtime *runtime, uint64_t now)
 {
-	struct mp_runtime_private *private = runtime->private;
+	struct mp_runtime_private *internal = runtime->internal;
 	struct mp_thread_ids ids = list_threads();
 	struct mp_observed_thread *observed = mp_allocate_zeroed(ids.count, sizeof *observed);
 	size_t count = 0;
 	bool found[NO_ACTIVITY + 1] = {false};
 	for (size_t i = 0; i < ids.count; i++) {
-		struct mp_thread *caller = find_caller(private, ids.items[i]);
-		if (!caller && contains(&private->host_threads, ids.items[i]))
+		struct mp_thread *caller = find_caller(internal, ids.items[i]);
+		if (!caller && contains(&internal->host_threads, ids.items[i]))
 			continue;
-		const struct mp_observed_thread *earlier = find_observed(private, ids.items[i]);
+		const struct mp_observed_thread *earlier = find_observed(internal, ids.items[i]);
 		observed[count] = earlier ? *earlier : (struct mp_observed_thread){.id = ids.items[i]};
 		unsigned activity = judge_thread(caller, &observed[count++], now);
 		found[activity] = true;
@@ -210,13 +210,13 @@ enum mp_activity mp_judge_activity(struct mp_runtime *runtime, uint64_t now)
 			mp_thread_resume(runtime, caller);
 	}
 	free(ids.items);
-	free(private->observed);
-	private->observed = observed;
-	private->observed_count = count;
+	free(internal->observed);
+	internal->observed = observed;
+	internal->observed_count = count;
 
 	// Unless all threads may call at once, a sleeping one has to wait for the one that is inside.
 	bool is_inside = found[MP_ACTIVITY_POLLING] || found[MP_ACTIVITY_IN_HOST] || found[MP_ACTIVITY_BLOCKED];
-	if (is_inside && private->setup.threading != MP_THREAD_MULTIPLE)
+	if (is_inside && internal->setup.threading != MP_THREAD_MULTIPLE)
 		found[MP_ACTIVITY_ASLEEP] = false;
 	for (enum mp_activity activity = MP_ACTIVITY_WORKING; activity <= MP_ACTIVITY_BLOCKED; activity++)
 		if (found[activity])
@@ -226,8 +226,8 @@ enum mp_activity mp_judge_activity(struct mp_runtime *runtime, uint64_t now)
 
 void mp_forget_activity(struct mp_runtime *runtime)
 {
-	runtime->private->observed_count = 0;
-	for (struct mp_thread *thread = runtime->private->threads; thread; thread = thread->next)
+	runtime->internal->observed_count = 0;
+	for (struct mp_thread *thread = runtime->internal->threads; thread; thread = thread->next)
 		if (!thread->is_blocked && !thread->host_depth)
 			mp_thread_resume(runtime, thread);
 }

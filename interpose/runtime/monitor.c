@@ -23,7 +23,7 @@ struct monitor {
 static bool look_for_host_calls(struct monitor *monitor, uint64_t now)
 {
 	bool found = false;
-	for (struct mp_thread *thread = monitor->runtime->private->threads; thread; thread = thread->next) {
+	for (struct mp_thread *thread = monitor->runtime->internal->threads; thread; thread = thread->next) {
 		bool is_new = thread->host_calls != thread->host_calls_seen;
 		thread->host_calls_seen = thread->host_calls;
 		if (is_new || thread->host_depth)
@@ -51,63 +51,63 @@ static bool move_engine(struct mp_runtime *runtime, uint64_t now)
 }
 
 // A slow transfer inside an observed library is movement too.
-static void sense_host(struct mp_runtime_private *private)
+static void sense_host(struct mp_runtime_private *internal)
 {
-	if (!private->setup.hooks.sense_host || private->activity == MP_ACTIVITY_WORKING) {
-		private->host_sensed = 0;
+	if (!internal->setup.hooks.sense_host || internal->activity == MP_ACTIVITY_WORKING) {
+		internal->host_sensed = 0;
 		return;
 	}
-	uint64_t sensed = private->setup.hooks.sense_host() + 1;
-	private->host_returns += private->host_sensed && sensed != private->host_sensed;
-	private->host_sensed = sensed;
+	uint64_t sensed = internal->setup.hooks.sense_host() + 1;
+	internal->host_returns += internal->host_sensed && sensed != internal->host_sensed;
+	internal->host_sensed = sensed;
 }
 
 static void watch_for_stall(struct mp_runtime *runtime, uint64_t now)
 {
-	struct mp_runtime_private *private = runtime->private;
-	sense_host(private);
+	struct mp_runtime_private *internal = runtime->internal;
+	sense_host(internal);
 	uint64_t movement = mp_movement(runtime);
-	enum mp_activity before = private->activity;
-	private->is_quiet = movement == private->movement;
-	if (private->is_quiet) {
-		private->activity = mp_judge_activity(runtime, now);
+	enum mp_activity before = internal->activity;
+	internal->is_quiet = movement == internal->movement;
+	if (internal->is_quiet) {
+		internal->activity = mp_judge_activity(runtime, now);
 	} else {
-		private->movement = movement;
-		private->quiet_since = now;
-		private->activity = MP_ACTIVITY_WORKING;
+		internal->movement = movement;
+		internal->quiet_since = now;
+		internal->activity = MP_ACTIVITY_WORKING;
 		mp_forget_activity(runtime);
 	}
-	if (private->is_stall_stated && private->activity != before)
-		MP_EMIT(runtime->sink, activity_changed, .activity = private->activity);
-	private->is_stall_stated &= private->is_quiet;
+	if (internal->is_stall_stated && internal->activity != before)
+		MP_EMIT(runtime->sink, activity_changed, .activity = internal->activity);
+	internal->is_stall_stated &= internal->is_quiet;
 	// A steady judgement has given a polling thread the time to state its polls.
-	bool is_stalled = private->activity != MP_ACTIVITY_WORKING && private->activity == before &&
-	                  now - private->quiet_since >= STALL_TIME;
-	if (is_stalled && !private->is_stall_stated) {
+	bool is_stalled = internal->activity != MP_ACTIVITY_WORKING && internal->activity == before &&
+	                  now - internal->quiet_since >= STALL_TIME;
+	if (is_stalled && !internal->is_stall_stated) {
 		mp_emit_state(runtime, MP_STATE_STALLED);
-		private->is_stall_stated = true;
+		internal->is_stall_stated = true;
 	}
 }
 
 static void report(struct mp_runtime *runtime, uint64_t now)
 {
-	struct mp_runtime_private *private = runtime->private;
+	struct mp_runtime_private *internal = runtime->internal;
 	mp_threads_forget_ended(runtime);
 	// A wait of our own making is no hang.
 	if (runtime->steering)
-	private->host_returns += mp_steering_holds(runtime, REPORT_PERIOD);
+		internal->host_returns += mp_steering_holds(runtime, REPORT_PERIOD);
 	watch_for_stall(runtime, now);
 	const struct mp_counters *counters = mp_engine_counters(runtime->engine);
 	// A frame that a silent link holds back is in flight too, or an outage would pass for a deadlock.
 	// So may be any message that an observed library carries.
 	uint64_t frames_sent =
 	        counters->frames_sent + (mp_engine_has_backlog(runtime->engine) || runtime->options.observe);
-	struct mp_status status = {private->activity, private->is_stall_stated ? now - private->quiet_since : 0,
+	struct mp_status status = {internal->activity, internal->is_stall_stated ? now - internal->quiet_since : 0,
 	                           frames_sent, counters->frames_received};
 	enum mp_order order = mp_tracer_report(runtime->tracer, &status);
 	if (order == MP_ORDER_STATE)
 		mp_emit_state(runtime, MP_STATE_REQUESTED);
-	private->is_stopped |= order == MP_ORDER_STOP;
+	internal->is_stopped |= order == MP_ORDER_STOP;
 	if (order == MP_ORDER_STOP)
 		mp_emit_ending(runtime, MP_END_STOPPED, 0, 0);
 }
@@ -116,15 +116,15 @@ static void report(struct mp_runtime *runtime, uint64_t now)
 static void take_turn(struct monitor *monitor, struct mp_wakeup *wakeup)
 {
 	struct mp_runtime *runtime = monitor->runtime;
-	struct mp_runtime_private *private = runtime->private;
+	struct mp_runtime_private *internal = runtime->internal;
 	uint64_t now = mp_now();
 	bool is_program_busy = mp_movement(runtime) != monitor->movement_after_turn;
 	bool is_in_host = look_for_host_calls(monitor, now);
 	mp_engine_tick(runtime->engine, now);
 	// Even under manual progress, a send that the program was told is complete has to leave.
-	bool is_needed = is_in_host || private->background == MP_BACKGROUND_EAGER ||
-	                 (private->background == MP_BACKGROUND_NEVER && !mp_engine_is_flushed(runtime->engine));
-	bool moved = (is_needed || private->background == MP_BACKGROUND_LAZY) && move_engine(runtime, now);
+	bool is_needed = is_in_host || internal->background == MP_BACKGROUND_EAGER ||
+	                 (internal->background == MP_BACKGROUND_NEVER && !mp_engine_is_flushed(runtime->engine));
+	bool moved = (is_needed || internal->background == MP_BACKGROUND_LAZY) && move_engine(runtime, now);
 	if (now >= monitor->next_report) {
 		monitor->next_report = now + REPORT_PERIOD;
 		report(runtime, now);
@@ -134,11 +134,11 @@ static void take_turn(struct monitor *monitor, struct mp_wakeup *wakeup)
 	if (is_needed && moved)
 		monitor->prompt_until = now + PROMPT_TIME;
 	if (runtime->options.observe) {
-		private->monitor_doorbell = 0;
+		internal->monitor_doorbell = 0;
 		*wakeup = (struct mp_wakeup){.limit_ns = OBSERVING_PERIOD};
 	} else if (now < monitor->prompt_until || is_needed) {
 		// A sleep on the doorbell expects this value, and would otherwise return at once.
-		private->monitor_doorbell = 0;
+		internal->monitor_doorbell = 0;
 		// Arming makes each sender call the kernel, which a program that is moving messages itself can do
 		// without.
 		*wakeup = (struct mp_wakeup){.limit_ns = is_needed && !is_program_busy && now >= monitor->prompt_until
@@ -147,7 +147,7 @@ static void take_turn(struct monitor *monitor, struct mp_wakeup *wakeup)
 		if (is_needed && !is_program_busy && !mp_engine_arm(runtime->engine, wakeup))
 			wakeup->limit_ns = 0;
 	} else {
-		private->monitor_doorbell = 1;
+		internal->monitor_doorbell = 1;
 	}
 }
 
@@ -155,20 +155,20 @@ static void *run(void *argument)
 {
 	struct monitor monitor = {.runtime = argument};
 	struct mp_runtime *runtime = monitor.runtime;
-	struct mp_runtime_private *private = runtime->private;
+	struct mp_runtime_private *internal = runtime->internal;
 	pthread_setname_np(pthread_self(), MP_THREAD_NAME);
-	while (!private->monitor_must_stop) {
+	while (!internal->monitor_must_stop) {
 		struct mp_wakeup wakeup = {
-		        .futex = &private->monitor_doorbell, .futex_value = 1, .limit_ns = REPORT_PERIOD};
+		        .futex = &internal->monitor_doorbell, .futex_value = 1, .limit_ns = REPORT_PERIOD};
 		if (mp_lock_borrow(&runtime->lock)) {
 			take_turn(&monitor, &wakeup);
 			mp_lock_give_back(&runtime->lock);
 		} else {
-			private->monitor_doorbell = 1;
+			internal->monitor_doorbell = 1;
 		}
 		if (!wakeup.futex && !wakeup.descriptor_count)
-			wakeup.futex = &private->monitor_doorbell;
-		if (!private->monitor_must_stop)
+			wakeup.futex = &internal->monitor_doorbell;
+		if (!internal->monitor_must_stop)
 			mp_sleep(&wakeup, PROMPT_PERIOD);
 	}
 	return NULL;
@@ -180,7 +180,7 @@ void mp_monitor_start(struct mp_runtime *runtime)
 	sigset_t all, before;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	int error = pthread_create(&runtime->private->monitor, NULL, run, runtime);
+	int error = pthread_create(&runtime->internal->monitor, NULL, run, runtime);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (error)
 		mp_runtime_refuse("cannot start a thread: %s", strerror(error));
@@ -188,7 +188,7 @@ void mp_monitor_start(struct mp_runtime *runtime)
 
 void mp_monitor_stop(struct mp_runtime *runtime)
 {
-	runtime->private->monitor_must_stop = true;
-	mp_doorbell_ring(&runtime->private->monitor_doorbell);
-	pthread_join(runtime->private->monitor, NULL);
+	runtime->internal->monitor_must_stop = true;
+	mp_doorbell_ring(&runtime->internal->monitor_doorbell);
+	pthread_join(runtime->internal->monitor, NULL);
 }

@@ -114,7 +114,7 @@ struct mp_runtime_private {
 static inline uint64_t mp_movement(struct mp_runtime *runtime)
 {
 	const struct mp_counters *counters = mp_engine_counters(runtime->engine);
-	return counters->ops + counters->frames_sent + counters->frames_received + runtime->private->host_returns;
+	return counters->ops + counters->frames_sent + counters->frames_received + runtime->internal->host_returns;
 }
 
 // runtime.c. Prints one line and exits with status 125.

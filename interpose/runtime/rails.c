@@ -28,39 +28,39 @@ static void *gather(const struct mp_runtime_setup *setup, const void *mine, size
 
 void mp_agree_on_job(struct mp_runtime *runtime)
 {
-	struct mp_runtime_private *private = runtime->private;
+	struct mp_runtime_private *internal = runtime->internal;
 	char error[MP_RAIL_ERROR_SIZE];
-	if (!mp_parse_rails(runtime->options.rails, &private->rails, error))
+	if (!mp_parse_rails(runtime->options.rails, &internal->rails, error))
 		mp_runtime_refuse("%s", error);
 	struct job_secret mine;
 	if (getrandom(&mine, sizeof mine, 0) != sizeof mine)
 		mp_runtime_refuse("cannot draw the job's key: %s", strerror(errno));
-	if (!private->setup.hooks.allgather)
+	if (!internal->setup.hooks.allgather)
 		mp_network_key(runtime->options.key, mine.key);
-	struct job_secret *all = gather(&private->setup, &mine, sizeof mine);
-	runtime->identity = (struct mp_identity){all[0].job ? all[0].job : 1, private->setup.rank};
+	struct job_secret *all = gather(&internal->setup, &mine, sizeof mine);
+	runtime->identity = (struct mp_identity){all[0].job ? all[0].job : 1, internal->setup.rank};
 	if (runtime->options.replay)
 		mp_steering_open(runtime);
-	private->network =
+	internal->network =
 	        (struct mp_network_setup){runtime->identity, {all[0].key[0], all[0].key[1]}, FIRST_NETWORK_RAIL, NULL};
 	free(all);
 }
 
 static void locate(void *owner, uint32_t rank, struct mp_address *address)
 {
-	const struct mp_runtime_private *private = ((struct mp_runtime *)owner)->private;
-	address->node = private->locals[rank].node;
-	address->pid = private->locals[rank].pid;
-	address->inbox = private->locals[rank].inbox;
-	if (private->has_network)
+	const struct mp_runtime_private *internal = ((struct mp_runtime *)owner)->internal;
+	address->node = internal->locals[rank].node;
+	address->pid = internal->locals[rank].pid;
+	address->inbox = internal->locals[rank].inbox;
+	if (internal->has_network)
 		memcpy((char *)address + offsetof(struct mp_address, network_size),
-		       private->network_addresses + rank * private->network_address_size,
-		       private->network_address_size);
+		       internal->network_addresses + rank * internal->network_address_size,
+		       internal->network_address_size);
 }
 
 static void on_peer_lost(void *owner, uint32_t peer, enum mp_loss loss)
 {
-	const struct mp_runtime_hooks *hooks = &((struct mp_runtime *)owner)->private->setup.hooks;
+	const struct mp_runtime_hooks *hooks = &((struct mp_runtime *)owner)->internal->setup.hooks;
 	if (hooks->on_peer_lost)
 		hooks->on_peer_lost(peer, loss);
 }
@@ -70,7 +70,7 @@ static void create_engine(struct mp_runtime *runtime)
 	const struct mp_options *options = &runtime->options;
 	runtime->engine = mp_engine_create(
 	        &(struct mp_engine_config){.identity = runtime->identity,
-	                                   .job_size = runtime->private->setup.size,
+	                                   .job_size = runtime->internal->setup.size,
 	                                   .locate = locate,
 	                                   .on_peer_lost = on_peer_lost,
 	                                   .steer = runtime->steering ? mp_steer_receive : NULL,
@@ -83,7 +83,7 @@ static void create_engine(struct mp_runtime *runtime)
 	                                   .strict = options->strict,
 	                                   .checksums = options->check_buffers,
 	                                   .trace_fragments = options->chaos || options->check_buffers ||
-	                                                      runtime->private->rails.network_count > 1});
+	                                                      runtime->internal->rails.network_count > 1});
 }
 
 static void add_rail(struct mp_runtime *runtime, struct mp_rail *rail)
@@ -92,15 +92,15 @@ static void add_rail(struct mp_runtime *runtime, struct mp_rail *rail)
 	mp_engine_add_rail(runtime->engine, runtime->options.chaos ? mp_chaos_rail_create(rail, seed) : rail);
 }
 
-static bool needs_network(const struct mp_runtime_private *private)
+static bool needs_network(const struct mp_runtime_private *internal)
 {
 	// A job of its own cannot know where its peers will be.
-	if (!private->setup.hooks.allgather)
-		return private->rails.network_count;
-	for (uint32_t rank = 1; rank < private->setup.size; rank++) {
-		if (private->locals[rank].node && private->locals[rank].node == private->locals[0].node)
+	if (!internal->setup.hooks.allgather)
+		return internal->rails.network_count;
+	for (uint32_t rank = 1; rank < internal->setup.size; rank++) {
+		if (internal->locals[rank].node && internal->locals[rank].node == internal->locals[0].node)
 			continue;
-		if (!private->rails.network_count)
+		if (!internal->rails.network_count)
 			mp_runtime_refuse("ranks 0 and %u share no memory, and --rails names no network rail", rank);
 		return true;
 	}
@@ -109,55 +109,55 @@ static bool needs_network(const struct mp_runtime_private *private)
 
 static void name_other_hosts(struct mp_runtime *runtime)
 {
-	struct mp_runtime_private *private = runtime->private;
+	struct mp_runtime_private *internal = runtime->internal;
 	struct mp_host_name own = {0};
 	gethostname(own.text, sizeof own.text - 1);
-	struct mp_host_name *hosts = gather(&private->setup, &own, sizeof own);
-	private->placements = mp_choose_placements(hosts, private->setup.size, private->setup.rank);
+	struct mp_host_name *hosts = gather(&internal->setup, &own, sizeof own);
+	internal->placements = mp_choose_placements(hosts, internal->setup.size, internal->setup.rank);
 	free(hosts);
-	mp_emit_placements(&private->placements, runtime->sink);
+	mp_emit_placements(&internal->placements, runtime->sink);
 }
 
 static void open_network(struct mp_runtime *runtime)
 {
-	struct mp_runtime_private *private = runtime->private;
+	struct mp_runtime_private *internal = runtime->internal;
 	char error[MP_RAIL_ERROR_SIZE];
-	private->network.sink = runtime->sink;
-	struct mp_rail *rail = mp_network_open(&private->rails, &private->network, error);
+	internal->network.sink = runtime->sink;
+	struct mp_rail *rail = mp_network_open(&internal->rails, &internal->network, error);
 	if (!rail)
 		mp_runtime_refuse("%s", error);
 	add_rail(runtime, rail);
 
 	struct mp_address own;
 	mp_engine_address(runtime->engine, &own);
-	uint16_t *sizes = gather(&private->setup, &own.network_size, sizeof own.network_size), longest = 0;
-	for (uint32_t rank = 0; rank < private->setup.size; rank++)
+	uint16_t *sizes = gather(&internal->setup, &own.network_size, sizeof own.network_size), longest = 0;
+	for (uint32_t rank = 0; rank < internal->setup.size; rank++)
 		longest = sizes[rank] > longest ? sizes[rank] : longest;
 	free(sizes);
 	// Each entry is an address's `network_size` and the bytes after it.
-	private->network_address_size = sizeof own.network_size + longest;
-	private->network_addresses = gather(&private->setup, (char *)&own + offsetof(struct mp_address, network_size),
-	                                    private->network_address_size);
-	private->has_network = true;
+	internal->network_address_size = sizeof own.network_size + longest;
+	internal->network_addresses = gather(&internal->setup, (char *)&own + offsetof(struct mp_address, network_size),
+	                                     internal->network_address_size);
+	internal->has_network = true;
 	name_other_hosts(runtime);
 }
 
 static void emit_local_rails(struct mp_runtime *runtime)
 {
 	MP_EMIT(runtime->sink, rail_opened, .rail = SELF_RAIL, .name = "self");
-	if (runtime->private->rails.has_shm)
+	if (runtime->internal->rails.has_shm)
 		MP_EMIT(runtime->sink, rail_opened, .rail = SHM_RAIL, .name = "shm");
 }
 
 void mp_open_rails(struct mp_runtime *runtime)
 {
-	struct mp_runtime_private *private = runtime->private;
+	struct mp_runtime_private *internal = runtime->internal;
 	create_engine(runtime);
 	mp_engine_add_rail(runtime->engine, mp_self_rail_create(runtime->identity, SELF_RAIL));
 	// The engine of an observed process only numbers its operations and counts them.
 	if (runtime->options.observe)
 		return;
-	if (private->rails.has_shm) {
+	if (internal->rails.has_shm) {
 		struct mp_rail *shm = mp_shm_rail_create(runtime->identity, SHM_RAIL);
 		if (!shm)
 			mp_runtime_refuse("cannot create shared memory: %s; try --rails ofi", strerror(errno));
@@ -168,8 +168,8 @@ void mp_open_rails(struct mp_runtime *runtime)
 	struct mp_address own;
 	mp_engine_address(runtime->engine, &own);
 	struct mp_local_address local = {own.node, own.pid, own.inbox};
-	private->locals = gather(&private->setup, &local, sizeof local);
-	if (needs_network(private))
+	internal->locals = gather(&internal->setup, &local, sizeof local);
+	if (needs_network(internal))
 		open_network(runtime);
 }
 
@@ -178,7 +178,7 @@ void mp_rails_restate(struct mp_runtime *runtime)
 	if (runtime->options.observe)
 		return;
 	emit_local_rails(runtime);
-	if (runtime->private->has_network)
-		mp_network_restate(&runtime->private->rails, &runtime->private->network);
-	mp_emit_placements(&runtime->private->placements, runtime->sink);
+	if (runtime->internal->has_network)
+		mp_network_restate(&runtime->internal->rails, &runtime->internal->network);
+	mp_emit_placements(&runtime->internal->placements, runtime->sink);
 }

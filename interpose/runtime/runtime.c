@@ -28,7 +28,7 @@ void mp_runtime_refuse(const char *format, ...)
 void mp_enter_slowly(struct mp_runtime *runtime)
 {
 	mp_lock_acquire_slowly(&runtime->lock);
-	if (!runtime->lock.is_biased && runtime->private)
+	if (!runtime->lock.is_biased && runtime->internal)
 		mp_this_thread(runtime);
 }
 
@@ -60,14 +60,14 @@ static void note_exit(int status, void *runtime)
 static __attribute__((destructor)) void end_at_exit(void)
 {
 	struct mp_runtime *runtime = exiting_runtime;
-	const struct mp_runtime_private *private = runtime ? runtime->private : NULL;
-	if (!private || private->pid != getpid())
+	const struct mp_runtime_private *internal = runtime ? runtime->internal : NULL;
+	if (!internal || internal->pid != getpid())
 		return;
 	// Any thread may be the one that exits.
-	if (private->setup.threading == MP_THREAD_MULTIPLE && gettid() != opening_thread)
+	if (internal->setup.threading == MP_THREAD_MULTIPLE && gettid() != opening_thread)
 		mp_lock_share(&runtime->lock);
 	mp_enter(runtime);
-	bool is_orderly = !private->setup.hooks.allgather;
+	bool is_orderly = !internal->setup.hooks.allgather;
 	if (is_orderly)
 		flush(runtime);
 	mp_emit_ending(runtime, is_orderly ? MP_END_FINISHED : MP_END_EXITED, 0, exit_status);
@@ -78,21 +78,21 @@ static __attribute__((destructor)) void end_at_exit(void)
 
 void mp_runtime_open(struct mp_runtime *runtime, const struct mp_runtime_setup *setup)
 {
-	struct mp_runtime_private *private = mp_allocate_zeroed(1, sizeof *private);
-	private->setup = *setup;
-	private->setup.size = setup->size ? setup->size : 1;
-	private->pid = getpid();
+	struct mp_runtime_private *internal = mp_allocate_zeroed(1, sizeof *internal);
+	internal->setup = *setup;
+	internal->setup.size = setup->size ? setup->size : 1;
+	internal->pid = getpid();
 	opening_thread = gettid();
-	private->background = MP_BACKGROUND_LAZY;
-	private->quiet_since = mp_now();
-	pthread_key_create(&private->thread_key, NULL);
-	*runtime = (struct mp_runtime){.private = private};
+	internal->background = MP_BACKGROUND_LAZY;
+	internal->quiet_since = mp_now();
+	pthread_key_create(&internal->thread_key, NULL);
+	*runtime = (struct mp_runtime){.internal = internal};
 	mp_lock_init(&runtime->lock, setup->threading == MP_THREAD_SINGLE);
 	mp_options_from_environment(&runtime->options);
 
 	mp_agree_on_job(runtime);
 	runtime->tracer = mp_tracer_open(&runtime->options, runtime->identity,
-	                                 &(struct mp_process_started_event){.size = private->setup.size,
+	                                 &(struct mp_process_started_event){.size = internal->setup.size,
 	                                                                    .api = setup->api,
 	                                                                    .threading = setup->threading,
 	                                                                    .observed = runtime->options.observe,
@@ -108,7 +108,7 @@ void mp_runtime_open(struct mp_runtime *runtime, const struct mp_runtime_setup *
 
 void mp_runtime_close(struct mp_runtime *runtime, uint32_t site)
 {
-	struct mp_runtime_private *private = runtime->private;
+	struct mp_runtime_private *internal = runtime->internal;
 	mp_monitor_stop(runtime);
 	flush(runtime);
 	mp_emit_ending(runtime, MP_END_FINISHED, site, 0);
@@ -116,17 +116,17 @@ void mp_runtime_close(struct mp_runtime *runtime, uint32_t site)
 	mp_tracer_close(runtime->tracer);
 	mp_threads_destroy(runtime);
 	free(runtime->steering);
-	free(private->locals);
-	free(private->network_addresses);
-	free(private->placements.runs);
-	free(private->host_threads.items);
-	free(private->observed);
-	free(private);
+	free(internal->locals);
+	free(internal->network_addresses);
+	free(internal->placements.runs);
+	free(internal->host_threads.items);
+	free(internal->observed);
+	free(internal);
 	runtime->engine = NULL;
 	runtime->sink = NULL;
 	runtime->tracer = NULL;
 	runtime->steering = NULL;
-	runtime->private = NULL;
+	runtime->internal = NULL;
 }
 
 void mp_runtime_abort(struct mp_runtime *runtime, uint32_t site, int status)
@@ -136,7 +136,7 @@ void mp_runtime_abort(struct mp_runtime *runtime, uint32_t site, int status)
 
 void mp_runtime_await_kill(struct mp_runtime *runtime)
 {
-	if (!runtime->private->is_stopped)
+	if (!runtime->internal->is_stopped)
 		return;
 	mp_leave(runtime);
 	for (unsigned seconds = KILL_WAIT_SECONDS; seconds;)
@@ -146,13 +146,13 @@ void mp_runtime_await_kill(struct mp_runtime *runtime)
 
 bool mp_runtime_release_host(struct mp_runtime *runtime)
 {
-	if (runtime->private->has_network)
-		runtime->private->setup.hooks.poll_host = NULL;
-	return runtime->private->has_network;
+	if (runtime->internal->has_network)
+		runtime->internal->setup.hooks.poll_host = NULL;
+	return runtime->internal->has_network;
 }
 
 void mp_runtime_set_background(struct mp_runtime *runtime, enum mp_background background)
 {
-	runtime->private->background = background;
-	mp_doorbell_ring(&runtime->private->monitor_doorbell);
+	runtime->internal->background = background;
+	mp_doorbell_ring(&runtime->internal->monitor_doorbell);
 }

@@ -48,7 +48,7 @@ struct mp_runtime {
 	unsigned host_needs_progress;
 	uint64_t questions;           // see steering.h
 	struct mp_steering *steering; // null unless a recording is being replayed
-	struct mp_runtime_private *private;
+	struct mp_runtime_private *internal;
 };
 
 // Call before the host library starts: the threads that appear from here until mp_runtime_open returns are taken

@@ -9,28 +9,28 @@ static void run_hook(void (*hook)(void))
 
 void mp_emit_state(struct mp_runtime *runtime, enum mp_state_reason reason)
 {
-	const struct mp_runtime_private *private = runtime->private;
+	const struct mp_runtime_private *internal = runtime->internal;
 	if (!runtime->sink)
 		return;
 	MP_EMIT(runtime->sink, state_begun, .reason = reason);
 	mp_tracer_restate(runtime->tracer);
 	mp_rails_restate(runtime);
-	run_hook(private->setup.hooks.restate_definitions);
+	run_hook(internal->setup.hooks.restate_definitions);
 	mp_engine_restate(runtime->engine);
-	run_hook(private->setup.hooks.restate_pending);
+	run_hook(internal->setup.hooks.restate_pending);
 	mp_threads_restate(runtime);
 	const struct mp_counters *counters = mp_engine_counters(runtime->engine);
-	bool is_quiet = private->movement == mp_movement(runtime);
-	MP_EMIT(runtime->sink, state_ended, .activity = is_quiet ? private->activity : MP_ACTIVITY_WORKING,
-	        .quiet_ns = is_quiet ? mp_now() - private->quiet_since : 0, .messages = counters->messages,
+	bool is_quiet = internal->movement == mp_movement(runtime);
+	MP_EMIT(runtime->sink, state_ended, .activity = is_quiet ? internal->activity : MP_ACTIVITY_WORKING,
+	        .quiet_ns = is_quiet ? mp_now() - internal->quiet_since : 0, .messages = counters->messages,
 	        .bytes = counters->bytes);
 }
 
 void mp_emit_ending(struct mp_runtime *runtime, enum mp_ending ending, uint32_t site, int status)
 {
-	if (runtime->private->has_ended)
+	if (runtime->internal->has_ended)
 		return;
-	runtime->private->has_ended = true;
+	runtime->internal->has_ended = true;
 	mp_emit_state(runtime, MP_STATE_ENDING);
 	MP_EMIT(runtime->sink, process_ended, .ending = ending, .site = site, .status = status);
 }

@@ -28,8 +28,8 @@ struct mp_steering {
 void mp_steering_open(struct mp_runtime *runtime)
 {
 	runtime->steering = mp_allocate_zeroed(1, sizeof *runtime->steering);
-	runtime->steering->part = mp_part_open(runtime->options.replay, &runtime->private->setup);
-	if (runtime->private->setup.api != MP_API_MPI)
+	runtime->steering->part = mp_part_open(runtime->options.replay, &runtime->internal->setup);
+	if (runtime->internal->setup.api != MP_API_MPI)
 		runtime->identity.job = runtime->steering->part.job;
 }
 
@@ -40,7 +40,7 @@ static void leave(struct mp_runtime *runtime, uint32_t site, const char *reason)
 		return;
 	steering->is_over = true;
 	MP_EMIT(runtime->sink, replay_left, .site = site, .reason = reason);
-	bool is_rank = runtime->private->setup.api == MP_API_MPI;
+	bool is_rank = runtime->internal->setup.api == MP_API_MPI;
 	dprintf(STDERR_FILENO,
 	        "matchpoint: %s %u has left the recording after %" PRIu64 " choices, and is no longer steered: %s\n",
 	        is_rank ? "rank" : "process", is_rank ? runtime->identity.rank : (unsigned)getpid(),
@@ -110,7 +110,7 @@ void mp_find_cue(struct mp_runtime *runtime, struct mp_question *question)
 {
 	struct mp_steering *steering = runtime->steering;
 	const struct mp_answer_cue *cue = next_answer(steering);
-	bool is_exact = runtime->private->setup.api == MP_API_MPI;
+	bool is_exact = runtime->internal->setup.api == MP_API_MPI;
 	if (!cue || (cue->kind == MP_CUE_NOTHING && question->blocks))
 		return;
 	question->kind = MP_CUE_NOTHING;
@@ -164,11 +164,12 @@ bool mp_await_cue(struct mp_runtime *runtime, const struct mp_question *question
 
 static bool is_a_neighbour_stopped(const struct mp_runtime *runtime)
 {
-	const struct mp_runtime_private *private = runtime->private;
-	for (uint32_t rank = 0; rank < private->setup.size; rank++) {
+	const struct mp_runtime_private *internal = runtime->internal;
+	for (uint32_t rank = 0; rank < internal->setup.size; rank++) {
 		long state;
-		if (private->locals[rank].node == private->locals[private->setup.rank].node &&
-		    mp_process_stat(private->locals[rank].pid, MP_STAT_STATE, &state) && (state == 't' || state == 'T'))
+		if (internal->locals[rank].node == internal->locals[internal->setup.rank].node &&
+		    mp_process_stat(internal->locals[rank].pid, MP_STAT_STATE, &state) &&
+		    (state == 't' || state == 'T'))
 			return true;
 	}
 	return false;

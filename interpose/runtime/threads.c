@@ -11,15 +11,15 @@ enum { STATED_POLLS_MAX = 256 };
 
 struct mp_thread *mp_this_thread(struct mp_runtime *runtime)
 {
-	struct mp_runtime_private *private = runtime->private;
-	struct mp_thread *thread = pthread_getspecific(private->thread_key);
+	struct mp_runtime_private *internal = runtime->internal;
+	struct mp_thread *thread = pthread_getspecific(internal->thread_key);
 	if (thread)
 		return thread;
 	thread = mp_allocate_zeroed(1, sizeof *thread);
 	thread->id = gettid();
-	LL_PREPEND(private->threads, thread);
-	pthread_setspecific(private->thread_key, thread);
-	if (private->setup.threading != MP_THREAD_SINGLE)
+	LL_PREPEND(internal->threads, thread);
+	pthread_setspecific(internal->thread_key, thread);
+	if (internal->setup.threading != MP_THREAD_SINGLE)
 		MP_EMIT(runtime->sink, thread_seen, .thread = (uint32_t)thread->id);
 	return thread;
 }
@@ -137,8 +137,8 @@ void mp_thread_resume(struct mp_runtime *runtime, struct mp_thread *thread)
 
 void mp_threads_restate(struct mp_runtime *runtime)
 {
-	for (const struct mp_thread *thread = runtime->private->threads; thread; thread = thread->next) {
-		if (runtime->private->setup.threading != MP_THREAD_SINGLE)
+	for (const struct mp_thread *thread = runtime->internal->threads; thread; thread = thread->next) {
+		if (runtime->internal->setup.threading != MP_THREAD_SINGLE)
 			MP_EMIT(runtime->sink, thread_seen, .thread = (uint32_t)thread->id);
 		for (const struct mp_stated_wait *wait = thread->waits; wait; wait = wait->next)
 			emit_wait(runtime, thread, wait);
@@ -147,9 +147,9 @@ void mp_threads_restate(struct mp_runtime *runtime)
 
 void mp_threads_forget_ended(struct mp_runtime *runtime)
 {
-	struct mp_runtime_private *private = runtime->private;
-	for (struct mp_thread **place = &private->threads, *thread; (thread = *place);) {
-		if (tgkill(private->pid, thread->id, 0) == 0) {
+	struct mp_runtime_private *internal = runtime->internal;
+	for (struct mp_thread **place = &internal->threads, *thread; (thread = *place);) {
+		if (tgkill(internal->pid, thread->id, 0) == 0) {
 			place = &thread->next;
 			continue;
 		}
@@ -163,10 +163,10 @@ void mp_threads_forget_ended(struct mp_runtime *runtime)
 void mp_threads_destroy(struct mp_runtime *runtime)
 {
 	struct mp_thread *thread, *next;
-	LL_FOREACH_SAFE (runtime->private->threads, thread, next) {
+	LL_FOREACH_SAFE (runtime->internal->threads, thread, next) {
 		forget_waits(thread);
 		free(thread->host_copy.ops.items);
 		free(thread);
 	}
-	pthread_key_delete(runtime->private->thread_key);
+	pthread_key_delete(runtime->internal->thread_key);
 }

@@ -40,16 +40,16 @@ static uint64_t least(uint64_t a, uint64_t b)
 
 static void tick_if_due(struct mp_runtime *runtime, uint64_t now)
 {
-	if (now < runtime->private->next_tick)
+	if (now < runtime->internal->next_tick)
 		return;
-	runtime->private->next_tick = now + TICK_PERIOD;
+	runtime->internal->next_tick = now + TICK_PERIOD;
 	mp_engine_tick(runtime->engine, now);
 }
 
 // Returns the time afterwards.
 static uint64_t yield(struct mp_runtime *runtime, bool polls_host)
 {
-	void (*poll_host)(void) = runtime->private->setup.hooks.poll_host;
+	void (*poll_host)(void) = runtime->internal->setup.hooks.poll_host;
 	mp_leave(runtime);
 	if (polls_host && poll_host)
 		poll_host();
@@ -57,20 +57,20 @@ static uint64_t yield(struct mp_runtime *runtime, bool polls_host)
 	sched_yield();
 	uint64_t after = mp_now();
 	mp_enter(runtime);
-	struct mp_runtime_private *private = runtime->private;
-	private->is_crowded = after - before > SWITCH_TIME;
+	struct mp_runtime_private *internal = runtime->internal;
+	internal->is_crowded = after - before > SWITCH_TIME;
 	if (after - before > SLICE_TIME) {
 		// One may be bad luck, and a second straight after it is not.
-		if (before - private->slice_lost_at < after - before)
-		private->sleepy_until = after + least(SLEEPY_SLICES * (after - before), LONGEST_SLEEPINESS);
-		private->slice_lost_at = after;
+		if (before - internal->slice_lost_at < after - before)
+			internal->sleepy_until = after + least(SLEEPY_SLICES * (after - before), LONGEST_SLEEPINESS);
+		internal->slice_lost_at = after;
 	}
 	return after;
 }
 
 static void doze(struct mp_runtime *runtime, const struct waiting *waiting, uint64_t now)
 {
-	struct mp_runtime_private *private = runtime->private;
+	struct mp_runtime_private *internal = runtime->internal;
 	struct mp_wait *wait = waiting->wait;
 	bool is_hosting = runtime->host_needs_progress || wait->involves_host;
 	// Waking for the deadline of an unstated wait puts it in the trace before a launcher can kill us.
@@ -80,12 +80,12 @@ static void doze(struct mp_runtime *runtime, const struct waiting *waiting, uint
 	if (!mp_engine_arm(runtime->engine, &wakeup) || wait->is_over(wait))
 		return;
 	// Another thread cannot interrupt a sleep on descriptors.
-	if (wakeup.descriptor_count && private->threads && private->threads->next)
+	if (wakeup.descriptor_count && internal->threads && internal->threads->next)
 		wakeup.limit_ns = least(wakeup.limit_ns, LONGEST_HOST_SLEEP);
 	mp_leave(runtime);
 	mp_sleep(&wakeup, least((now - waiting->idle_since) / 8, 5 * MP_MILLISECOND));
-	if (private->setup.hooks.poll_host)
-	private->setup.hooks.poll_host();
+	if (internal->setup.hooks.poll_host)
+		internal->setup.hooks.poll_host();
 	mp_enter(runtime);
 }
 
@@ -113,10 +113,10 @@ static bool give_way(struct mp_runtime *runtime, struct waiting *waiting)
 		state_wait(runtime, waiting);
 	tick_if_due(runtime, now);
 	bool has_yielded_enough = ++waiting->yields > CROWDED_YIELDS &&
-	                          (runtime->private->is_crowded || now - waiting->idle_since > YIELD_TIME);
-	bool is_sleepy = now < runtime->private->sleepy_until;
+	                          (runtime->internal->is_crowded || now - waiting->idle_since > YIELD_TIME);
+	bool is_sleepy = now < runtime->internal->sleepy_until;
 	// Beside a time slice, spinning costs nothing.
-	runtime->private->is_crowded &= !is_sleepy;
+	runtime->internal->is_crowded &= !is_sleepy;
 	if (has_yielded_enough || is_sleepy)
 		doze(runtime, waiting, now);
 	else
@@ -126,13 +126,13 @@ static bool give_way(struct mp_runtime *runtime, struct waiting *waiting)
 
 static inline unsigned spin_budget(const struct mp_runtime *runtime)
 {
-	return runtime->private->is_crowded || runtime->host_needs_progress ? 0 : SPINS;
+	return runtime->internal->is_crowded || runtime->host_needs_progress ? 0 : SPINS;
 }
 
 static void note_miss(struct mp_runtime *runtime, struct mp_thread *thread)
 {
 	thread->misses++;
-	thread->last_poll_end = runtime->private->is_quiet ? mp_now() : 0;
+	thread->last_poll_end = runtime->internal->is_quiet ? mp_now() : 0;
 }
 
 static void note_time_outside(struct mp_thread *thread)
@@ -167,7 +167,7 @@ bool mp_wait(struct mp_runtime *runtime, struct mp_wait *wait)
 	} else if (waiting.thread) {
 		mp_thread_resume(runtime, waiting.thread);
 	}
-	runtime->private->host_returns += is_in_time && wait->involves_host;
+	runtime->internal->host_returns += is_in_time && wait->involves_host;
 	errno = saved_errno;
 	return is_in_time;
 }
@@ -199,17 +199,17 @@ void mp_wait_for_op(struct mp_runtime *runtime, struct mp_op *op, const struct m
 // What a waiting thread does while it gives way, a polling one does every few misses.
 static void do_chores(struct mp_runtime *runtime, const struct mp_wait *wait, uint64_t misses)
 {
-	struct mp_runtime_private *private = runtime->private;
+	struct mp_runtime_private *internal = runtime->internal;
 	bool is_hosting = runtime->host_needs_progress || wait->involves_host;
-	if (misses % MISSES_PER_CHORE == 0 || private->is_quiet)
+	if (misses % MISSES_PER_CHORE == 0 || internal->is_quiet)
 		tick_if_due(runtime, mp_now());
 	// Yielding between short bursts of the program's own work would hand its share of the processor to others.
-	bool is_idle = misses - private->misses_at_movement >= MISSES_PER_CHORE;
-	if (is_idle && (private->is_crowded || misses % (MISSES_PER_CHORE * MISSES_PER_CHORE) == 0)) {
+	bool is_idle = misses - internal->misses_at_movement >= MISSES_PER_CHORE;
+	if (is_idle && (internal->is_crowded || misses % (MISSES_PER_CHORE * MISSES_PER_CHORE) == 0)) {
 		yield(runtime, true);
-	} else if (is_hosting && private->setup.hooks.poll_host) {
+	} else if (is_hosting && internal->setup.hooks.poll_host) {
 		mp_leave(runtime);
-		private->setup.hooks.poll_host();
+		internal->setup.hooks.poll_host();
 		mp_enter(runtime);
 	}
 }
@@ -223,7 +223,7 @@ bool mp_poll(struct mp_runtime *runtime, struct mp_wait *wait)
 	note_time_outside(thread);
 	bool moved = mp_progress(runtime->engine), is_over = moved && wait->is_over(wait);
 	if (moved) {
-		runtime->private->misses_at_movement = thread->misses;
+		runtime->internal->misses_at_movement = thread->misses;
 		if (thread->waits)
 			mp_thread_resume(runtime, thread);
 	} else {
@@ -260,7 +260,7 @@ void mp_host_call_begin(struct mp_runtime *runtime, const struct mp_caller *call
 		thread->host_calls++;
 	}
 	mp_leave(runtime);
-	mp_doorbell_ring(&runtime->private->monitor_doorbell);
+	mp_doorbell_ring(&runtime->internal->monitor_doorbell);
 }
 
 void mp_host_call_end(struct mp_runtime *runtime)
@@ -269,20 +269,20 @@ void mp_host_call_end(struct mp_runtime *runtime)
 	struct mp_thread *thread = mp_this_thread(runtime);
 	if (--thread->host_depth == 0)
 		mp_thread_resume(runtime, thread);
-	runtime->private->host_returns++;
+	runtime->internal->host_returns++;
 	mp_leave(runtime);
 }
 
 void mp_host_poll_begin(struct mp_runtime *runtime)
 {
-	if (runtime->private->is_quiet)
+	if (runtime->internal->is_quiet)
 		note_time_outside(mp_this_thread(runtime));
 }
 
 void mp_host_poll_end(struct mp_runtime *runtime, struct mp_wait *wait, bool has_found)
 {
 	struct mp_thread *thread = mp_this_thread(runtime);
-	runtime->private->host_returns += has_found;
+	runtime->internal->host_returns += has_found;
 	if (has_found) {
 		mp_thread_resume(runtime, thread);
 		return;
@@ -299,12 +299,12 @@ void mp_host_wait_begin(struct mp_runtime *runtime, struct mp_wait *wait)
 	thread->host_calls++;
 	thread->host_site = wait->site ?: mp_site(runtime, wait->caller);
 	thread->host_wait = wait;
-	if (runtime->private->setup.api == MP_API_MPI)
+	if (runtime->internal->setup.api == MP_API_MPI)
 		mp_thread_copy_wait(thread);
 	if (!wait->timeout_ns)
 		mp_thread_resume(runtime, thread);
 	// A loop of short waits may never be caught inside one.
-	if (runtime->private->is_quiet)
+	if (runtime->internal->is_quiet)
 		mp_thread_state_wait(runtime, thread, wait, false);
 }
 
@@ -315,7 +315,7 @@ void mp_host_wait_end(struct mp_runtime *runtime, bool is_in_time)
 	thread->host_wait = NULL;
 	thread->has_host_copy = false;
 	thread->timeouts += !is_in_time;
-	runtime->private->host_returns += is_in_time;
+	runtime->internal->host_returns += is_in_time;
 	if (is_in_time)
 		mp_thread_resume(runtime, thread);
 }
