@@ -49,7 +49,11 @@ test_a_truncated_stream_is_named_and_left_as_it_is() {
 
 test_a_damaged_packet_costs_only_its_own_events() {
 	copy_trace 2
-	head -c 100 /dev/zero | tr '\0' '\376' | dd of="$(last_stream)" bs=1 seek=100 conv=notrunc status=none
+	# A comm_defined ends with the name, so what follows a shorter one is read as an event's header.
+	local name
+	name=$(grep -abo MPI_COMM_WORLD "$(last_stream)" | sed -n '1s/:.*//p')
+	{ printf 'X\0' && head -c 100 /dev/zero | tr '\0' '\376'; } |
+		dd of="$(last_stream)" bs=1 seek="$name" conv=notrunc status=none
 	expect_status 66 matchpoint explain --json trace
 	expect_json out "$STALE_TAG"
 	expect_json out '.ranks == 12 and (.missing[0] | test("events_.* is damaged"))'
