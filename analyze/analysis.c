@@ -195,7 +195,6 @@ struct mp_verdict mp_analysis_verdict(const struct mp_analysis *analysis)
 		verdict.errors += (*finding)->severity == MP_ERROR;
 		verdict.warnings += (*finding)->severity == MP_WARNING;
 		verdict.notes += (*finding)->severity == MP_NOTE;
-		verdict.stuck |= (*finding)->stops_the_job;
 	}
 	return verdict;
 }

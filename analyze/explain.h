@@ -18,7 +18,6 @@ struct mp_verdict {
 	uint32_t errors, warnings, notes; // findings
 	uint32_t ranks;
 	bool complete; // no event or rank is missing
-	bool stuck;    // some finding says that the job cannot go on
 	bool proven;   // every rank is blocked for good, whatever an observed library may be carrying
 };
 
