@@ -25,7 +25,7 @@ static void count_served(void *owner, uint32_t peer, const struct mp_remote_requ
 static void open_pair(struct pair *pair, uint64_t seed, unsigned rights)
 {
 	static const size_t eager_limits[] = {0, 100, 8192};
-	*pair = (struct pair){.region = {SPACE, KEY, START, pair->memory, SIZE, rights, {0}}};
+	*pair = (struct pair){.region = {SPACE, KEY, START, pair->memory, SIZE, rights, NULL}};
 	pair->world = world_create(&(struct world_config){
 	        .ranks = 2,
 	        .seed = seed,
