@@ -21,8 +21,16 @@ results_equal_stock() {
 	expect_json out '.findings == [] and .traffic.forwarded_calls == {} and .traffic.engine_messages > 500'
 }
 
+# The program's broadcasts disagree on purpose, and it checks what each rank is told.
+corners_hold() {
+	expect_status 66 matchpoint run -o trace -- "mpirun.$1" -n 2 "$(build_program "$1" "$ROOT/tests/collective/edges.c")"
+	[ "$(grep -c '^ok ' out)" = $((2 * $(grep -c 'RUN(' "$ROOT/tests/collective/edges.c"))) ]
+	expect_status 66 matchpoint explain --json trace
+	expect_json out '.complete and ([.findings[] | select(.severity == "error").kind] | unique) == ["collective-mismatch"]'
+}
+
 for library in openmpi mpich; do
 	run_test "collective: results equal stock [$library]" results_equal_stock $library
-	run_test "collective: bad arguments and corners [$library]" on_engine $library 2 collective/edges.c
+	run_test "collective: bad arguments and corners [$library]" corners_hold $library
 	run_test "collective: datatypes equal the host's [$library]" on_engine $library 1 layout/datatypes.c
 done

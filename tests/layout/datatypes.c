@@ -130,6 +130,20 @@ static void transfer(const void *from, int count, MPI_Datatype type, void *to, i
 	MPI_Sendrecv(from, count, type, 0, 0, to, to_count, to_type, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
 }
 
+// Such a type may be sent, but not received into.
+static bool names_a_byte_twice(int count, MPI_Datatype type, int size, MPI_Aint low, MPI_Aint span)
+{
+	static char ones[SIZE_LIMIT], marks[ARENA];
+	int marked = 0;
+
+	memset(ones, 1, size);
+	memset(marks, 0, span);
+	MPI_Unpack(ones, size, &(int){0}, marks - low, count, type, MPI_COMM_SELF);
+	for (MPI_Aint at = 0; at < span; at++)
+		marked += marks[at];
+	return marked < size;
+}
+
 static void random_types_move_the_bytes_that_the_host_moves(void)
 {
 	static char source[ARENA], expected[ARENA], got[ARENA], expected_packed[SIZE_LIMIT], packed[SIZE_LIMIT];
@@ -150,7 +164,8 @@ static void random_types_move_the_bytes_that_the_host_moves(void)
 			MPI_Pack(source - low, count, type, expected_packed, size, &position, MPI_COMM_SELF);
 			transfer(source - low, count, type, packed, size, MPI_PACKED);
 			CHECK(!memcmp(packed, expected_packed, size));
-
+		}
+		if (size && size <= SIZE_LIMIT && span <= ARENA && !names_a_byte_twice(count, type, size, low, span)) {
 			memset(expected, 0, span);
 			memset(got, 0, span);
 			MPI_Unpack(packed, size, &(int){0}, expected - low, count, type, MPI_COMM_SELF);

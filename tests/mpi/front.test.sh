@@ -32,8 +32,7 @@ test_loads_nothing_into_other_programs() {
 test_every_back_end_defines_every_export() {
 	diff <(exported "$FRONT" MPI_) <(exported "$FRONT" PMPI_)
 	for abi in openmpi mpich standard; do
-		# Only --observe reads hints.
-		diff <(exported "$FRONT" MPI_ | grep -vx Info_set) <(exported "$ROOT/build/lib/matchpoint/mpi-$abi.so" mp_MPI_)
+		diff <(exported "$FRONT" MPI_) <(exported "$ROOT/build/lib/matchpoint/mpi-$abi.so" mp_MPI_)
 	done
 }
 
