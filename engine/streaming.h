@@ -23,10 +23,10 @@ static inline void mp_note_passage(struct mp_passage_costs *costs, bool was_stre
 		*cost = (3 * *cost + (sample < 2 * *cost ? sample : 2 * *cost) + 3) / 4;
 }
 
-// Streaming spends memory bandwidth that the program may need, so it must win clearly.
+// Streaming must win clearly: it spends memory bandwidth, and leaves lines cold, so a trial of the cache looks slow.
 static inline bool mp_prefers_streaming(const struct mp_passage_costs *costs)
 {
-	return costs->streamed && 8 * costs->cached > 9 * costs->streamed;
+	return costs->streamed && 2 * costs->cached > 3 * costs->streamed;
 }
 
 // On these turns, counted from 1, the writer goes against the advice, so that both ways stay measured.
