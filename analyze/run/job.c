@@ -183,19 +183,30 @@ static enum mp_stillness stillness_of(const struct mp_job *job)
 }
 
 // No tally tells what an observed library has in flight, but the trace tells whether any wait could end.
+// The trace of a job that moves meanwhile is cut off at different moments for each rank, and can show a deadlock that
+// never was. So a proof counts once the quiet is seen to have outlasted it.
 static bool is_observed_deadlock(struct mp_job *job)
 {
 	const struct mp_tally *sum = &job->watch.sum;
 	int64_t quiet_ms = (int64_t)sum->quiet_ms;
-	if (!job->is_observed || sum->blocked != sum->live || quiet_ms < job->next_proof_ms)
-		return job->is_proven;
+	if (!job->is_observed || sum->blocked != sum->live)
+		return false;
+	if (job->proven_ms)
+		return quiet_ms >= job->proven_ms;
+	if (quiet_ms < job->next_proof_ms)
+		return false;
 	struct mp_verdict verdict;
 	struct mp_error error;
 	int64_t began_ms = mp_now_ms();
-	job->is_proven = mp_explain(job->workspace.trace, &(struct mp_explain_options){0}, NULL, &verdict, &error) &&
+	bool is_proven = mp_explain(job->workspace.trace, &(struct mp_explain_options){0}, NULL, &verdict, &error) &&
 	                 verdict.proven;
-	job->next_proof_ms = 2 * (quiet_ms + mp_now_ms() - began_ms);
-	return job->is_proven;
+	quiet_ms += mp_now_ms() - began_ms;
+	job->next_proof_ms = 2 * quiet_ms;
+	if (is_proven) {
+		job->proven_ms = quiet_ms;
+		mp_watch_doubt(&job->watch);
+	}
+	return false;
 }
 
 static bool has_lasted(int64_t limit_ms, int64_t elapsed_ms)
@@ -236,10 +247,8 @@ enum mp_job_news mp_job_watch(struct mp_job *job)
 
 		enum mp_stillness stillness = stillness_of(job);
 		int64_t quiet_ms = (int64_t)job->watch.sum.quiet_ms;
-		if (!quiet_ms) {
-			job->next_proof_ms = 0;
-			job->is_proven = false;
-		}
+		if (!quiet_ms)
+			job->proven_ms = job->next_proof_ms = 0;
 		if (stillness == MP_WAITING && is_observed_deadlock(job))
 			stillness = MP_DEADLOCKED;
 		if (plan->hang_timeout_ms && stillness == MP_DEADLOCKED)

@@ -41,8 +41,8 @@ struct mp_job {
 	bool is_signal_shared; // our whole process group got `signal`
 	int64_t started_ms, ended_ms, heard_ms;
 	bool is_quiet_told;
-	bool is_observed, is_proven;
-	int64_t next_proof_ms; // of quiet
+	bool is_observed;
+	int64_t proven_ms, next_proof_ms; // of quiet; the first is 0 without a proof
 };
 
 bool mp_job_start(struct mp_job *job, const struct mp_job_plan *plan, struct mp_error *error);

@@ -57,6 +57,11 @@ void mp_watch_update(struct mp_watch *watch, const struct mp_tally *tallies, uns
 		watch->rounds[i] = tallies[i].round;
 }
 
+void mp_watch_doubt(struct mp_watch *watch)
+{
+	watch->stillness = watch->seen = MP_MOVING;
+}
+
 void mp_watch_free(struct mp_watch *watch)
 {
 	free(watch->rounds);

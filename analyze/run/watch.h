@@ -22,4 +22,6 @@ struct mp_watch {
 };
 
 void mp_watch_update(struct mp_watch *watch, const struct mp_tally *tallies, unsigned nodes);
+// Sets the stillness back to MP_MOVING, until every process has been heard from again.
+void mp_watch_doubt(struct mp_watch *watch);
 void mp_watch_free(struct mp_watch *watch);

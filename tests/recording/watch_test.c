@@ -49,8 +49,23 @@ CASE(a_rank_yet_to_attach_may_send, MP_MOVING, tally->ranks--)
 CASE(a_silent_node_proves_nothing, MP_MOVING, tally->round = 0)
 CASE(traffic_between_looks_is_movement, MP_MOVING, tally->frames_sent += look, tally->frames_received += look)
 
+static void a_doubt_lasts_until_everyone_has_reported_twice(void)
+{
+	struct mp_watch watch = {0};
+	struct mp_tally node = {.quiet_ms = 1000, .attached = 2, .live = 2, .blocked = 2, .ranks = 2, .ranks_due = 2};
+	for (; watch.stillness != MP_DEADLOCKED; node.round++)
+		mp_watch_update(&watch, &node, 1);
+	mp_watch_doubt(&watch);
+	for (uint64_t confirmed = node.round + 2; node.round <= confirmed; node.round++) {
+		mp_watch_update(&watch, &node, 1);
+		CHECK(watch.stillness == (node.round < confirmed ? MP_MOVING : MP_DEADLOCKED));
+	}
+	mp_watch_free(&watch);
+}
+
 int main(void)
 {
+	RUN(a_doubt_lasts_until_everyone_has_reported_twice);
 	RUN(all_blocked_is_a_deadlock);
 	RUN(a_frame_in_flight_is_no_proof);
 	RUN(a_polling_rank_is_no_proof);
