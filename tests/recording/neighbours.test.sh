@@ -138,15 +138,16 @@ test_another_preloaded_library() {
 	[ "$(grep -o profiled out | wc -l)" = 2 ]
 }
 
+# MPICH is kept off /dev/shm, and off TCP, over which its own MPI_Finalize sometimes hangs.
 test_small_dev_shm() {
 	mount -o remount,size=64k /dev/shm
-	records_cleanly env UCX_TLS=self,tcp
+	records_cleanly env UCX_TLS=self,sysv
 }
 
 test_full_dev_shm_costs_only_the_trace() {
 	mount -o remount,size=4k /dev/shm
 	head -c 4k /dev/zero >/dev/shm/filler
-	expect_status 0 env UCX_TLS=self,tcp MATCHPOINT_OUTPUT=trace LD_PRELOAD="$LIBRARY" "$JOB" ring:10
+	expect_status 0 env UCX_TLS=self,sysv MATCHPOINT_OUTPUT=trace LD_PRELOAD="$LIBRARY" "$JOB" ring:10
 	expect_text err 'not recorded: .*/dev/shm'
 	rm /dev/shm/filler
 }
