@@ -92,7 +92,7 @@ struct mp_runtime_private {
 	struct mp_thread *threads;
 
 	// wait.c
-	bool is_crowded; // others want this processor, so spinning only delays them
+	unsigned crowding; // while positive, others want this processor, so spinning only delays them
 	uint64_t slice_lost_at, sleepy_until;
 	uint64_t next_tick, misses_at_movement;
 

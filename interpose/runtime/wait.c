@@ -8,6 +8,7 @@
 enum {
 	SPINS = 400,          // empty passes before the first yield, when the processor is ours alone
 	CROWDED_YIELDS = 50,  // before sleeping, when it is not
+	CROWDING_MEMORY = 16, // quick yields that show it to be ours again
 	PASSES_PER_TURN = 64, // fruitful passes before others get the lock
 	MISSES_PER_CHORE = 16,
 	SLEEPY_SLICES = 16, // how long waits do without yields, once those have cost whole time slices
@@ -58,7 +59,10 @@ static uint64_t yield(struct mp_runtime *runtime, bool polls_host)
 	uint64_t after = mp_now();
 	mp_enter(runtime);
 	struct mp_runtime_private *internal = runtime->internal;
-	internal->is_crowded = after - before > SWITCH_TIME;
+	if (after - before > SWITCH_TIME)
+		internal->crowding = CROWDING_MEMORY;
+	else if (internal->crowding)
+		internal->crowding--;
 	if (after - before > SLICE_TIME) {
 		// One may be bad luck, and a second straight after it is not.
 		if (before - internal->slice_lost_at < after - before)
@@ -113,10 +117,11 @@ static bool give_way(struct mp_runtime *runtime, struct waiting *waiting)
 		state_wait(runtime, waiting);
 	tick_if_due(runtime, now);
 	bool has_yielded_enough = ++waiting->yields > CROWDED_YIELDS &&
-	                          (runtime->internal->is_crowded || now - waiting->idle_since > YIELD_TIME);
+	                          (runtime->internal->crowding || now - waiting->idle_since > YIELD_TIME);
 	bool is_sleepy = now < runtime->internal->sleepy_until;
 	// Beside a time slice, spinning costs nothing.
-	runtime->internal->is_crowded &= !is_sleepy;
+	if (is_sleepy)
+		runtime->internal->crowding = 0;
 	if (has_yielded_enough || is_sleepy)
 		doze(runtime, waiting, now);
 	else
@@ -126,7 +131,7 @@ static bool give_way(struct mp_runtime *runtime, struct waiting *waiting)
 
 static inline unsigned spin_budget(const struct mp_runtime *runtime)
 {
-	return runtime->internal->is_crowded || runtime->host_needs_progress ? 0 : SPINS;
+	return runtime->internal->crowding || runtime->host_needs_progress ? 0 : SPINS;
 }
 
 static void note_miss(struct mp_runtime *runtime, struct mp_thread *thread)
@@ -205,7 +210,7 @@ static void do_chores(struct mp_runtime *runtime, const struct mp_wait *wait, ui
 		tick_if_due(runtime, mp_now());
 	// Yielding between short bursts of the program's own work would hand its share of the processor to others.
 	bool is_idle = misses - internal->misses_at_movement >= MISSES_PER_CHORE;
-	if (is_idle && (internal->is_crowded || misses % (MISSES_PER_CHORE * MISSES_PER_CHORE) == 0)) {
+	if (is_idle && (internal->crowding || misses % (MISSES_PER_CHORE * MISSES_PER_CHORE) == 0)) {
 		yield(runtime, true);
 	} else if (is_hosting && internal->setup.hooks.poll_host) {
 		mp_leave(runtime);
