@@ -1,16 +1,20 @@
 // The life of a shadow, and what the trace learns of it.
 #include "interpose/mpi/datatype/compose.h"
 
+#include <xxhash.h>
+
 #include "engine/memory.h"
 #include "interpose/mpi/state.h"
 
 // A longer list is split among unnamed types, so that every event fits the trace's buffers.
 enum { PARTS_MAX = 256, NUMBERS_PER_PART = 5 };
+enum { KEPT_TYPES = 4096, KEPT_PARTS_MAX = 4 };
 
 struct shadow {
 	struct mp_type type;
 	struct mp_chain live;
 	char *name;
+	bool is_kept;
 	size_t part_count;
 	struct mp_type_part parts[];
 };
@@ -18,6 +22,9 @@ struct shadow {
 // Oldest first, so each comes after its parts.
 static struct mp_chain live_types = {&live_types, &live_types};
 static uint32_t last_id;
+// Some libraries, BLACS among them, make and free a type around every message. A small one outlives its handle here,
+// by hash, so that the next one like it costs no layout and no event.
+static struct shadow *kept[KEPT_TYPES];
 
 static void trace_definition(const struct shadow *shadow)
 {
@@ -36,8 +43,12 @@ static void trace_definition(const struct shadow *shadow)
 
 void mp_types_restate(void)
 {
-	MP_CHAIN_EACH (link, &live_types)
-		trace_definition(MP_CONTAINER(link, struct shadow, live));
+	MP_CHAIN_EACH (link, &live_types) {
+		struct shadow *shadow = MP_CONTAINER(link, struct shadow, live);
+
+		if (!shadow->is_kept || shadow->type.references > 1)
+			trace_definition(shadow);
+	}
 }
 
 static struct mp_type *create(const char *name, const struct mp_layout *layout, enum mp_scalar scalar,
@@ -97,11 +108,8 @@ static struct mp_type *compose_in_batches(const char *name, const struct mp_type
 	return type;
 }
 
-struct mp_type *mp_type_compose(const char *name, const struct mp_type_part *parts, size_t count, ptrdiff_t extent)
+static struct mp_type *compose_anew(const char *name, const struct mp_type_part *parts, size_t count, ptrdiff_t extent)
 {
-	if (count > PARTS_MAX)
-		return compose_in_batches(name, parts, count, extent);
-
 	struct mp_layout_part *placed = mp_reallocate(NULL, count, sizeof *placed);
 	enum mp_scalar scalar = MP_SCALARS;
 	bool has_data = false;
@@ -120,4 +128,43 @@ struct mp_type *mp_type_compose(const char *name, const struct mp_type_part *par
 	const struct mp_layout *layout = mp_layout_create(placed, count, extent);
 	free(placed);
 	return layout ? create(name, layout, scalar, parts, count) : NULL;
+}
+
+static bool is_alike(const struct shadow *shadow, const char *name, const struct mp_type_part *parts, size_t count,
+                     ptrdiff_t extent)
+{
+	return shadow && shadow->part_count == count && shadow->type.layout->extent == extent &&
+	       !memcmp(shadow->parts, parts, count * sizeof *parts) && !strcmp(shadow->name, name);
+}
+
+// A type made of larger ones would keep those too.
+static bool is_worth_keeping(const struct mp_type_part *parts, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!parts[i].type->is_basic)
+			return false;
+	return count && count <= KEPT_PARTS_MAX;
+}
+
+struct mp_type *mp_type_compose(const char *name, const struct mp_type_part *parts, size_t count, ptrdiff_t extent)
+{
+	if (count > PARTS_MAX)
+		return compose_in_batches(name, parts, count, extent);
+	if (!is_worth_keeping(parts, count))
+		return compose_anew(name, parts, count, extent);
+
+	struct shadow **slot = &kept[XXH3_64bits_withSeed(parts, count * sizeof *parts, extent) % KEPT_TYPES];
+	if (is_alike(*slot, name, parts, count, extent))
+		return mp_type_hold(&(*slot)->type);
+
+	struct mp_type *type = compose_anew(name, parts, count, extent);
+	if (!type)
+		return NULL;
+	if (*slot) {
+		(*slot)->is_kept = false;
+		mp_type_release(&(*slot)->type);
+	}
+	*slot = MP_CONTAINER(mp_type_hold(type), struct shadow, type);
+	(*slot)->is_kept = true;
+	return type;
 }
