@@ -97,7 +97,8 @@ static void join(void *owner, const struct mp_step *step)
 {
 	struct iterator *iterator = owner;
 	// One message goes out for each that came in.
-	if (!step->is_inferred && mp_selects_step(&iterator->selection, step))
+	bool is_first_half = step->served && step->kind == MP_EVENT_recv_posted;
+	if (!step->is_inferred && !is_first_half && mp_selects_step(&iterator->selection, step))
 		iterator->joined =
 		        joined_message_create(iterator->self, iterator->stream, iterator->selection.view, step);
 }

@@ -165,8 +165,8 @@ static void fill_field(bt_field *target, const struct mp_field *field, const voi
 bt_message *joined_message_create(bt_self_message_iterator *iterator, bt_stream *stream, const struct mp_view *view,
                                   const struct mp_step *step)
 {
-	const bt_event_class *class =
-	        bt_stream_class_borrow_event_class_by_index(bt_stream_borrow_class(stream), step->kind);
+	enum mp_event_kind kind = step->served ? MP_EVENT_recv_served : step->kind;
+	const bt_event_class *class = bt_stream_class_borrow_event_class_by_index(bt_stream_borrow_class(stream), kind);
 	bt_message *message =
 	        mp_must(bt_message_event_create_with_default_clock_snapshot(iterator, class, stream, step->time));
 	bt_event *event = bt_message_event_borrow_event(message);
@@ -175,7 +175,7 @@ bt_message *joined_message_create(bt_self_message_iterator *iterator, bt_stream 
 	put_number(&payload, step->process->identity.job);
 	put_number(&payload, step->process->identity.rank);
 	put_number(&payload, step->seq);
-	for (const struct mp_field *field = mp_schema_of(step->kind)->fields; field->name; field++)
-		fill_field(next_field(&payload), field, step->event);
+	for (const struct mp_field *field = mp_schema_of(kind)->fields; field->name; field++)
+		fill_field(next_field(&payload), field, step->served ?: step->event);
 	return message;
 }

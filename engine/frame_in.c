@@ -29,18 +29,24 @@ static bool is_envelope(const struct mp_wire_header *header)
 	return header->kind == MP_FRAME_WHOLE || header->kind == MP_FRAME_OPENING;
 }
 
-static inline bool take_envelope(struct mp_engine *engine, struct mp_peer *peer, const struct mp_wire_envelope *frame,
-                                 const struct mp_payload *payload)
+static inline struct mp_envelope envelope_in(const struct mp_peer *peer, const struct mp_wire_envelope *frame,
+                                             size_t size)
 {
-	struct mp_envelope envelope = {
+	return (struct mp_envelope){
 	        .context = frame->context,
 	        .tag = frame->tag,
 	        .number = frame->header.number,
-	        .size = payload->length,
+	        .size = size,
 	        .peer = peer->number,
 	        .origin = frame->header.origin,
 	        .flags = frame->header.flags,
 	};
+}
+
+static inline bool take_envelope(struct mp_engine *engine, struct mp_peer *peer, const struct mp_wire_envelope *frame,
+                                 const struct mp_payload *payload)
+{
+	struct mp_envelope envelope = envelope_in(peer, frame, payload->length);
 	size_t head = payload->length;
 	if (frame->header.kind == MP_FRAME_OPENING) {
 		const struct mp_wire_opening *opening = (const void *)frame;
@@ -199,4 +205,19 @@ void mp_frame_receive(struct mp_engine *engine, struct mp_peer *peer, const void
 	if (peer->link->rail->ops->sever)
 		peer->link->rail->ops->sever(peer->link);
 	mp_peer_lose(engine, peer, rail, MP_LOSS_MALFORMED, fault);
+}
+
+bool mp_frame_take_awaited(struct mp_engine *engine, struct mp_peer *peer)
+{
+	struct mp_link *link = peer->link;
+	size_t size;
+	const struct mp_wire_envelope *frame =
+	        link && link->rail->ops->peek ? link->rail->ops->peek(link, &size) : NULL;
+	if (!frame || size < sizeof *frame || frame->header.kind != MP_FRAME_WHOLE)
+		return false;
+	struct mp_envelope envelope = envelope_in(peer, frame, 0);
+	if (!mp_matcher_find_posted(mp_matcher_of(engine, envelope.context), &envelope))
+		return false;
+	link->rail->ops->deliver(link);
+	return true;
 }

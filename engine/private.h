@@ -52,7 +52,8 @@ struct mp_transfer {
 	size_t put; // bytes put, which `sent` follows as they are announced
 	enum mp_outcome outcome;
 	bool is_opened, is_granted, is_direct, awaits_landing, is_cancelling;
-	bool owns_op; // the caller abandoned its own, and this one holds a copy of the payload
+	bool is_grant_untold; // the event waits for the frames that the grant lets go
+	bool owns_op;         // the caller abandoned its own, and this one holds a copy of the payload
 	struct mp_chain queue;
 	UT_hash_handle hh;
 };
@@ -94,6 +95,7 @@ struct mp_engine {
 
 	struct mp_chain claimed, receiving, spare_messages;
 	size_t spare_count, probed_count;
+	const struct mp_op *untold; // the receive being posted, until the trace learns of it
 	uint64_t random;
 	bool needs_rematch; // steering may have held back a message that can now be taken
 	struct mp_matcher matchers[MP_PLANES];
@@ -161,6 +163,8 @@ static inline bool mp_peer_has_failed(const struct mp_peer *peer)
 
 // frame_in.c
 void mp_frame_receive(struct mp_engine *engine, struct mp_peer *peer, const void *frame, size_t size, unsigned rail);
+// Takes the peer's next frame if that is a whole message that a posted receive awaits. Returns whether it did.
+bool mp_frame_take_awaited(struct mp_engine *engine, struct mp_peer *peer);
 void mp_frame_forget_early(struct mp_peer *peer);
 
 // send.c. The functions that take a frame return false if it breaks the protocol.

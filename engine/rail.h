@@ -57,7 +57,7 @@ struct mp_wakeup {
 	uint64_t limit_ns; // a rail lowers this if it has timed work
 };
 
-// Callbacks come only from `poll` and `tick`.
+// Callbacks come only from `poll`, `tick` and `deliver`.
 struct mp_rail_ops {
 	void (*describe)(struct mp_rail *rail, struct mp_address *own);
 	bool (*reaches)(struct mp_rail *rail, const struct mp_address *peer);
@@ -72,6 +72,9 @@ struct mp_rail_ops {
 	void (*destroy)(struct mp_rail *rail); // peers see MP_LOSS_CLOSED
 
 	// The rest may be null.
+	// The link's next frame, or null; `deliver` hands that one frame to the client. Not for use in a callback.
+	const void *(*peek)(struct mp_link *link, size_t *size);
+	void (*deliver)(struct mp_link *link);
 	// Slow duties, such as noticing a dead peer. Called every few milliseconds at most, and only when time allows.
 	void (*tick)(struct mp_rail *rail, uint64_t now_ns);
 	// Adds to `wakeup`. Returns false if there is work already.

@@ -7,16 +7,32 @@ static struct mp_message *message_of(struct mp_parked *parked)
 	return parked ? MP_CONTAINER(parked, struct mp_message, parked) : NULL;
 }
 
+#define POSTING(receive)                                                                                               \
+	.op = (receive)->id, .peer = (receive)->pattern.peer, .context = (receive)->pattern.context,                   \
+	.origin = (receive)->pattern.origin, .tag = (receive)->pattern.tag, .ignore = (receive)->pattern.ignore,       \
+	.size = (receive)->buffer.size, .address = (uintptr_t)(receive)->buffer.base, .type = (receive)->type,         \
+	.site = (receive)->site, .flags = (receive)->flags
+
 static inline void emit_posted(struct mp_engine *engine, const struct mp_op *op)
 {
-	MP_EMIT(engine->config.sink, recv_posted, .op = op->id, .peer = op->pattern.peer,
-	        .context = op->pattern.context, .origin = op->pattern.origin, .tag = op->pattern.tag,
-	        .ignore = op->pattern.ignore, .size = op->buffer.size, .address = (uintptr_t)op->buffer.base,
-	        .type = op->type, .site = op->site, .flags = op->flags);
+	MP_EMIT(engine->config.sink, recv_posted, POSTING(op));
+}
+
+static inline void tell_of_posting(struct mp_engine *engine)
+{
+	if (engine->untold)
+		emit_posted(engine, engine->untold);
+	engine->untold = NULL;
 }
 
 static inline void emit_matched(struct mp_engine *engine, const struct mp_op *op, uint16_t flags)
 {
+	if (op == engine->untold) {
+		engine->untold = NULL;
+		MP_EMIT(engine->config.sink, recv_served, POSTING(op), .sender = op->message.peer,
+		        .message = op->message.number, .message_size = op->message.size, .match_flags = flags);
+		return;
+	}
 	MP_EMIT(engine->config.sink, recv_matched, .op = op->id, .peer = op->message.peer,
 	        .message = op->message.number, .size = op->message.size, .flags = flags);
 }
@@ -203,7 +219,9 @@ bool mp_receive_rematch(struct mp_engine *engine)
 void mp_receive(struct mp_engine *engine, struct mp_op *op)
 {
 	mp_op_begin(engine, op);
-	emit_posted(engine, op);
+	engine->untold = op;
+	if (engine->config.steer || op->flags & MP_OP_DIVISIBLE)
+		tell_of_posting(engine);
 	if (engine->config.steer) {
 		op->is_steered = false;
 		if (op->pattern.peer == MP_ANY && !(op->flags & (MP_OP_INTERNAL | MP_OP_DIVISIBLE)))
@@ -213,7 +231,13 @@ void mp_receive(struct mp_engine *engine, struct mp_op *op)
 		return;
 	mp_matcher_post(mp_matcher_of(engine, op->pattern.context), op);
 	// Opening the link is what lets us notice that the peer has died.
-	if (op->pattern.peer != MP_ANY && mp_peer_has_failed(mp_peer_of(engine, op->pattern.peer)))
+	struct mp_peer *peer = op->pattern.peer == MP_ANY ? NULL : mp_peer_of(engine, op->pattern.peer);
+	// A message that is already on the link saves an event.
+	if (peer && engine->config.sink)
+		while (engine->untold && mp_frame_take_awaited(engine, peer))
+			continue;
+	tell_of_posting(engine);
+	if (op->posting && peer && mp_peer_has_failed(peer))
 		mp_receive_withdraw(engine, op, MP_PEER_LOST);
 }
 
@@ -221,6 +245,7 @@ void mp_receive_withdraw(struct mp_engine *engine, struct mp_op *op, enum mp_out
 {
 	mp_matcher_unpost(mp_matcher_of(engine, op->pattern.context), op);
 	engine->needs_rematch = engine->config.steer;
+	tell_of_posting(engine);
 	MP_EMIT(engine->config.sink, recv_withdrawn, .op = op->id, .outcome = outcome);
 	op->message = (struct mp_envelope){.context = op->pattern.context,
 	                                   .tag = op->pattern.tag,

@@ -95,9 +95,17 @@ static bool write_next(struct mp_engine *engine, struct mp_transfer *transfer)
 	return write_span(engine, transfer, MP_FRAME_FRAGMENT, mp_least(end - transfer->sent, transfer->fragment_size));
 }
 
+static void tell_of_grant(struct mp_engine *engine, struct mp_transfer *transfer)
+{
+	if (transfer->is_grant_untold)
+		MP_EMIT(engine->config.sink, send_granted, .op = transfer->op->id);
+	transfer->is_grant_untold = false;
+}
+
 static void complete(struct mp_engine *engine, struct mp_transfer *transfer, enum mp_outcome outcome)
 {
 	struct mp_op *op = transfer->op;
+	tell_of_grant(engine, transfer);
 	MP_EMIT(engine->config.sink, send_completed, .op = op->id, .outcome = outcome);
 	mp_chain_remove(&transfer->queue);
 	HASH_DEL(transfer->peer->transfers, transfer);
@@ -182,20 +190,29 @@ static void start_transfer(struct mp_engine *engine, struct mp_peer *peer, struc
 	                                 .fragment_size = fragment_size_for(peer, op->buffer.size),
 	                                 .is_granted = !(op->message.flags & MP_OP_RENDEZVOUS)};
 	op->transfer = transfer;
-	HASH_ADD(hh, peer->transfers, number, sizeof transfer->number, transfer);
 	mp_chain_append(&peer->heads, &transfer->queue);
+	// The peer can be matching while the rest is done.
+	bool is_opened = peer->link && peer->heads.next == &transfer->queue && write_opening(engine, transfer);
+	HASH_ADD(hh, peer->transfers, number, sizeof transfer->number, transfer);
+	emit_posted(engine, op, 0);
 	if (!peer->link) {
-		emit_posted(engine, op, 0);
 		give_up(engine, transfer);
 		return;
 	}
-	// The peer can be matching while the event is written.
-	bool is_opened = peer->heads.next == &transfer->queue && write_opening(engine, transfer);
-	emit_posted(engine, op, 0);
 	if (is_opened && transfer->sent == head)
 		settle(engine, transfer);
 	mp_frame_note_backlog(engine, peer);
 	mp_send_flush(engine, peer);
+}
+
+// Where frames are cheap, a longer head keeps the sender copying while the grant is on its way.
+static inline size_t head_of(const struct mp_peer *peer, size_t size)
+{
+	if (size <= peer->eager_limit)
+		return size;
+	return peer->link && peer->link->rail->pipelines
+	               ? peer->eager_limit + mp_least(size - peer->eager_limit, peer->eager_limit)
+	               : peer->eager_limit;
 }
 
 static inline bool has_credit(const struct mp_peer *peer, size_t head)
@@ -206,7 +223,7 @@ static inline bool has_credit(const struct mp_peer *peer, size_t head)
 bool mp_has_credit(struct mp_engine *engine, uint32_t number, size_t size)
 {
 	struct mp_peer *peer = mp_peer_of(engine, number);
-	return !peer->link || has_credit(peer, mp_least(size, peer->eager_limit));
+	return !peer->link || has_credit(peer, head_of(peer, size));
 }
 
 static inline bool must_meet_receive(const struct mp_engine *engine, const struct mp_op *op)
@@ -222,8 +239,8 @@ void mp_send(struct mp_engine *engine, struct mp_op *op)
 	engine->counters.messages++;
 	engine->counters.bytes += op->buffer.size;
 
-	size_t head = mp_least(op->buffer.size, peer->eager_limit);
-	bool is_rendezvous = head < op->buffer.size || must_meet_receive(engine, op);
+	size_t head = head_of(peer, op->buffer.size);
+	bool is_rendezvous = op->buffer.size > peer->eager_limit || must_meet_receive(engine, op);
 	if (!has_credit(peer, head) && peer->link) {
 		head = 0;
 		is_rendezvous = true;
@@ -283,7 +300,7 @@ bool mp_send_take_grant(struct mp_engine *engine, struct mp_peer *peer, const st
 	if (grant->header.bits & MP_FRAME_CANCELLED)
 		transfer->outcome = MP_CANCELLED;
 	else
-		MP_EMIT(engine->config.sink, send_granted, .op = transfer->op->id);
+		transfer->is_grant_untold = true;
 	if (grant->wanted > transfer->head) {
 		transfer->limit = grant->wanted;
 		transfer->is_direct = grant->header.bits & MP_FRAME_EXPOSED && peer->link->rail->ops->put &&
@@ -293,6 +310,11 @@ bool mp_send_take_grant(struct mp_engine *engine, struct mp_peer *peer, const st
 	}
 	if (transfer->sent >= transfer->head)
 		settle(engine, transfer);
+	// The peer can be copying while the event is written.
+	if (peer->link->rail->pipelines)
+		mp_send_flush(engine, peer);
+	if ((transfer = find_transfer(peer, grant->header.number)))
+		tell_of_grant(engine, transfer);
 	return true;
 }
 

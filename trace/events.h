@@ -58,15 +58,34 @@ union mp_event_payload {
 #undef MP_EVENT
 };
 
+// What every event begins with.
+struct __attribute__((packed)) mp_event_header {
+	struct mp_identity identity;
+	uint64_t seq;
+};
+
+// The sink fills in the header, so that the whole reaches the trace in one copy.
+struct mp_record {
+	struct mp_event_header header;
+	char payload[];
+};
+
 // Takes one process's events, one at a time. Texts and lists are only borrowed, and a null text is empty.
 struct mp_sink {
-	void (*emit)(struct mp_sink *sink, enum mp_event_kind kind, const void *payload);
+	void (*emit)(struct mp_sink *sink, enum mp_event_kind kind, struct mp_record *record);
 };
 
 // MP_EMIT(sink, send_granted, .op = 7). A null sink costs one test.
-#define MP_EMIT(sink, name, ...)                                                                                       \
+#define MP_EMIT(sink, name, ...) MP_EMIT_PAYLOAD(sink, name, ((struct mp_##name##_event){__VA_ARGS__}))
+#define MP_EMIT_PAYLOAD(sink, name, value)                                                                             \
 	do {                                                                                                           \
 		struct mp_sink *emit_to = (sink);                                                                      \
-		if (emit_to)                                                                                           \
-			emit_to->emit(emit_to, MP_EVENT_##name, &(const struct mp_##name##_event){__VA_ARGS__});       \
+		if (!emit_to)                                                                                          \
+			break;                                                                                         \
+		struct {                                                                                               \
+			struct mp_event_header header;                                                                 \
+			struct mp_##name##_event payload;                                                              \
+		} emitted;                                                                                             \
+		emitted.payload = (value);                                                                             \
+		emit_to->emit(emit_to, MP_EVENT_##name, (struct mp_record *)&emitted);                                 \
 	} while (0)

@@ -5,12 +5,6 @@
 
 #include "trace/events.h"
 
-// What every event begins with.
-struct __attribute__((packed)) mp_event_header {
-	struct mp_identity identity;
-	uint64_t seq;
-};
-
 struct mp_frame {
 	uintptr_t return_address;
 	const uintptr_t *slot; // where the stack holds it, or null
@@ -18,7 +12,7 @@ struct mp_frame {
 
 struct mp_provider {
 	// Returns false if the recorder has stopped taking events, which is known only after a wait.
-	bool (*write)(enum mp_event_kind kind, const struct mp_event_header *header, const void *payload);
+	bool (*write)(enum mp_event_kind kind, const struct mp_record *record);
 	// Whether a daemon has enabled the events.
 	bool (*is_enabled)(void);
 	// A process that dies inside a tracepoint spoils the buffer that it was writing, so each keeps to its own.

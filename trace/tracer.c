@@ -123,13 +123,13 @@ __attribute__((cold)) static void take_respite(struct mp_tracer *tracer)
 	request(tracer, MP_REQUEST_OVERRUN, (struct mp_status){0});
 }
 
-static void emit(struct mp_sink *sink, enum mp_event_kind kind, const void *payload)
+static void emit(struct mp_sink *sink, enum mp_event_kind kind, struct mp_record *record)
 {
 	struct mp_tracer *tracer = (struct mp_tracer *)sink;
-	if ((tracer->flow == FLOW_ALL || passes_thin_flow(tracer, kind)) &&
-	    !tracer->provider->write(kind, &tracer->header, payload))
+	record->header.identity = tracer->header.identity;
+	record->header.seq = tracer->header.seq++;
+	if ((tracer->flow == FLOW_ALL || passes_thin_flow(tracer, kind)) && !tracer->provider->write(kind, record))
 		take_respite(tracer);
-	tracer->header.seq++;
 	if (kind == MP_EVENT_process_ended)
 		leave(tracer);
 }
@@ -182,8 +182,7 @@ struct mp_tracer *mp_tracer_open(const struct mp_options *options, struct mp_ide
 	if (problem && !request(tracer, MP_REQUEST_FAILED, (struct mp_status){0}))
 		say_why_unrecorded(tracer);
 	tracer->sites = (struct mp_sites){.sink = &tracer->sink, .provider = tracer->provider};
-	if (tracer->provider)
-		emit(&tracer->sink, MP_EVENT_process_started, &tracer->started);
+	MP_EMIT_PAYLOAD(mp_tracer_sink(tracer), process_started, tracer->started);
 	return tracer;
 }
 
@@ -207,7 +206,7 @@ void mp_tracer_restate(struct mp_tracer *tracer)
 {
 	if (!tracer->provider)
 		return;
-	emit(&tracer->sink, MP_EVENT_process_started, &tracer->started);
+	MP_EMIT_PAYLOAD(&tracer->sink, process_started, tracer->started);
 	mp_sites_restate(&tracer->sites);
 }
 

@@ -25,7 +25,7 @@ struct mp_process *mp_model_awaits(struct mp_model *model, const struct mp_event
 	enum mp_event_kind kind = event->kind;
 	bool is_status = kind == MP_EVENT_status_observed || kind == MP_EVENT_probe_observed;
 	if (!is_status && kind != MP_EVENT_message_parked && kind != MP_EVENT_recv_matched &&
-	    kind != MP_EVENT_send_granted &&
+	    kind != MP_EVENT_recv_served && kind != MP_EVENT_send_granted &&
 	    (kind != MP_EVENT_send_completed || payload->send_completed.outcome != MP_OK))
 		return NULL;
 	struct mp_process *process = mp_model_process(model, event->identity);
@@ -37,6 +37,8 @@ struct mp_process *mp_model_awaits(struct mp_model *model, const struct mp_event
 		return await_send(process, payload->message_parked.peer, payload->message_parked.message);
 	if (kind == MP_EVENT_recv_matched)
 		return await_send(process, payload->recv_matched.peer, payload->recv_matched.message);
+	if (kind == MP_EVENT_recv_served)
+		return await_send(process, payload->recv_served.sender, payload->recv_served.message);
 	return await_match(process,
 	                   kind == MP_EVENT_send_granted ? payload->send_granted.op : payload->send_completed.op);
 }

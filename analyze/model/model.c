@@ -224,29 +224,13 @@ static void conclude(struct mp_model *model, struct mp_step *step)
 	finish_step(model, step);
 }
 
-void mp_model_feed(struct mp_model *model, const struct mp_event *event)
+// Returns false if the event is damaged.
+static bool take_step(struct mp_step step)
 {
-	if (event->identity.job == MP_RECORDER_JOB) {
-		mp_apply_recorders_event(model, event);
-		return;
-	}
-	struct mp_process *process = mp_model_process(model, event->identity);
-	if (!process || process->ended || event->seq < process->next_seq)
-		return;
-	struct mp_step step = {.kind = event->kind, .event = event->payload, .seq = event->seq, .process = process};
-	if (event->time > model->time)
-		model->time = event->time;
-	if (!model->events++)
-		model->first_time = model->time;
-	if (!process->events++)
-		process->first_time = model->time;
-	step.time = process->last_time = model->time;
-	if (event->seq != process->next_seq)
-		note_gap(process, event);
-	process->next_seq = event->seq;
+	struct mp_process *process = step.process;
 	if (!look_up_fields(&step))
-		return;
-	process->next_seq++;
+		return false;
+	process->next_seq = step.seq + 1;
 
 	step.restated = process->is_restating && step.kind != MP_EVENT_state_begun && step.kind != MP_EVENT_state_ended;
 	if (process->observed && process->api == MP_API_MPI)
@@ -257,11 +241,58 @@ void mp_model_feed(struct mp_model *model, const struct mp_event *event)
 		mp_apply_to_process(&step);
 	if (step.site && !step.restated && step.kind != MP_EVENT_site_defined)
 		process->last_site = step.site;
-	conclude(model, &step);
+	conclude(process->model, &step);
 	if (process->observed && process->api == MP_API_FABRIC)
 		mp_infer_for_fabric(&step);
 	else if (process->observed)
 		mp_infer_for_mpi(&step);
+	return true;
+}
+
+// Subscribers see the two events that it stands for, and never recv_served itself.
+static void take_served(struct mp_step step)
+{
+	const struct mp_recv_served_event *served = &step.event->recv_served;
+	union mp_event_payload match = {.recv_matched = {served->op, served->sender, served->message,
+	                                                 served->message_size, served->match_flags}};
+	step.served = step.event;
+	step.kind = MP_EVENT_recv_posted; // whose fields it begins with
+	if (!take_step(step))
+		return;
+	step.kind = MP_EVENT_recv_matched;
+	step.event = &match;
+	if (!take_step(step))
+		step.process->next_seq = step.seq;
+}
+
+void mp_model_feed(struct mp_model *model, const struct mp_event *event)
+{
+	if (event->identity.job == MP_RECORDER_JOB) {
+		mp_apply_recorders_event(model, event);
+		return;
+	}
+	struct mp_process *process = mp_model_process(model, event->identity);
+	if (!process || process->ended || event->seq < process->next_seq)
+		return;
+	if (event->time > model->time)
+		model->time = event->time;
+	if (!model->events++)
+		model->first_time = model->time;
+	if (!process->events++)
+		process->first_time = model->time;
+	process->last_time = model->time;
+	if (event->seq != process->next_seq)
+		note_gap(process, event);
+	process->next_seq = event->seq;
+	struct mp_step step = {.kind = event->kind,
+	                       .event = event->payload,
+	                       .seq = event->seq,
+	                       .time = model->time,
+	                       .process = process};
+	if (step.kind == MP_EVENT_recv_served)
+		take_served(step);
+	else
+		take_step(step);
 }
 
 void mp_model_infer(struct mp_process *process, struct mp_process *peer, enum mp_event_kind kind, const void *payload)

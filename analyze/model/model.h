@@ -32,6 +32,8 @@ struct mp_step {
 	// Those of a wait_returned or wait_blocked that are known.
 	struct mp_operation **ops;
 	size_t op_count;
+	// The recorded event, if this is the recv_posted or the recv_matched that it stands for.
+	const union mp_event_payload *served;
 	bool is_inferred; // not in the trace: it follows from what an observed process recorded
 	bool restated;    // within a state, so no transition
 };

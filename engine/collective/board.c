@@ -131,6 +131,35 @@ static bool read_broadcast(struct mp_board *board)
 	return board->done >= board->total;
 }
 
+// An all-to-all's notice holds its writer's blocks in rank order.
+static void write_blocks(struct mp_board *board, char *payload)
+{
+	size_t size = board->total / board->size;
+
+	for (uint32_t member = 0; member < board->size; member++) {
+		struct mp_buffer block = mp_buffer_at(&board->schedule->call.send, member);
+
+		if (member != board->self)
+			mp_buffer_pack(&block, 0, size, payload + member * size);
+	}
+}
+
+static bool read_blocks(struct mp_board *board)
+{
+	const struct mp_collective_call *call = &board->schedule->call;
+
+	for (uint32_t member = 0; member < board->size; member++) {
+		struct mp_buffer block = mp_buffer_at(&call->receive, member), own = mp_buffer_at(&call->send, member);
+
+		if (member != board->self)
+			mp_buffer_unpack(&block, 0, block.size, payload_of(board, member) + board->self * block.size);
+		else if (own.base != block.base || own.layout != block.layout)
+			mp_buffer_copy(&block, &own);
+	}
+	return true;
+}
+
+static const struct mp_board_method blocks_method = {write_blocks, read_blocks};
 static const struct mp_board_method whole_method = {write_whole, read_whole};
 static const struct mp_board_method pieces_method = {write_pieces, read_pieces};
 static const struct mp_board_method broadcast_method = {write_broadcast, read_broadcast};
@@ -250,15 +279,16 @@ static bool poll_board(struct mp_watch *watch)
 	return true;
 }
 
-static bool serve(struct mp_schedule *schedule, const struct mp_board_method *method, const struct mp_step *step)
+static bool serve(struct mp_schedule *schedule, const struct mp_board_method *method, const void *input,
+                  const struct mp_buffer *output)
 {
 	struct mp_board *board = schedule->team->cache->board;
 
 	board->schedule = schedule;
 	board->method = method;
-	board->input = step->hook.argument;
-	board->output = step->buffer.base;
-	board->total = step->buffer.size;
+	board->input = input;
+	board->output = output->base;
+	board->total = output->size;
 	board->done = 0;
 	if (take_rounds(board))
 		return true;
@@ -273,17 +303,28 @@ static bool serve_allreduce(struct mp_schedule *schedule, const struct mp_step *
 	size_t total = step->buffer.size;
 
 	if (total * board->size <= WHOLE_REDUCTION_MAX)
-		return serve(schedule, &whole_method, step);
+		return serve(schedule, &whole_method, step->hook.argument, &step->buffer);
 
 	size_t unit = schedule->call.reduction->unit;
 	size_t share = (total / unit - 1) / board->size + 1, room = MP_NOTICE_ROOM / board->size / LINE * LINE / unit;
 	board->piece = (share < room ? share : room) * unit;
-	return serve(schedule, &pieces_method, step);
+	return serve(schedule, &pieces_method, step->hook.argument, &step->buffer);
 }
 
 static bool serve_broadcast(struct mp_schedule *schedule, const struct mp_step *step)
 {
-	return serve(schedule, &broadcast_method, step);
+	return serve(schedule, &broadcast_method, NULL, &step->buffer);
+}
+
+static bool serve_alltoall(struct mp_schedule *schedule, const struct mp_step *step)
+{
+	return serve(schedule, &blocks_method, NULL, &step->buffer);
+}
+
+void mp_plan_board_alltoall(struct mp_schedule *schedule)
+{
+	mp_plan_hook(schedule, serve_alltoall,
+	             mp_bytes(NULL, mp_total_size(&schedule->call.receive, schedule->team->size)), NULL);
 }
 
 void mp_plan_board_allreduce(struct mp_schedule *schedule, struct mp_buffer input, struct mp_buffer output)
@@ -294,4 +335,24 @@ void mp_plan_board_allreduce(struct mp_schedule *schedule, struct mp_buffer inpu
 void mp_plan_board_broadcast(struct mp_schedule *schedule, struct mp_buffer buffer)
 {
 	mp_plan_hook(schedule, serve_broadcast, buffer, NULL);
+}
+
+bool mp_is_one_board_round(const struct mp_schedule *schedule)
+{
+	const struct mp_team *team = schedule->team;
+	const struct mp_board *board = team->cache->board;
+	const struct mp_collective_call *call = &schedule->call;
+	const struct mp_buffer *input = &call->send.first.buffer, *output = &call->receive.first.buffer;
+
+	if (!board || board->size != team->size || team->remote_size || !(schedule->flags & MP_OP_BLOCKING))
+		return false;
+	return call->kind == MP_BARRIER ||
+	       (call->kind == MP_ALLREDUCE && call->reduction->kernel && !team->cache->is_strict && !input->layout &&
+	        !output->layout && output->size * board->size <= WHOLE_REDUCTION_MAX);
+}
+
+bool mp_take_board_round(struct mp_schedule *schedule)
+{
+	return serve(schedule, &whole_method, schedule->call.send.first.buffer.base,
+	             &schedule->call.receive.first.buffer);
 }

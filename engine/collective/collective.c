@@ -1,5 +1,5 @@
 // The life of a collective, from its call to its end.
-#include "engine/collective/cache.h"
+#include "engine/collective/board.h"
 #include "engine/memory.h"
 
 // A spare schedule with room for more steps than this is not worth its memory.
@@ -69,12 +69,11 @@ struct mp_collective *mp_collective_create(struct mp_team *team, const struct mp
 	return &schedule->collective;
 }
 
-static void announce(struct mp_schedule *schedule, uint32_t site, uint16_t flags)
+static void name_start(struct mp_schedule *schedule, uint32_t site, uint16_t flags)
 {
 	schedule->collective.id = ++schedule->team->cache->counters->ops;
 	schedule->site = site;
 	schedule->flags = flags;
-	mp_trace_start(schedule);
 }
 
 void mp_collective_persist(struct mp_collective *collective, uint32_t site)
@@ -83,7 +82,8 @@ void mp_collective_persist(struct mp_collective *collective, uint32_t site)
 
 	schedule->is_persistent = true;
 	schedule->number = schedule->team->next_number++;
-	announce(schedule, site, MP_OP_PERSISTENT | MP_OP_DONE);
+	name_start(schedule, site, MP_OP_PERSISTENT | MP_OP_DONE);
+	mp_trace_start(schedule);
 	mp_plan(schedule);
 }
 
@@ -92,16 +92,25 @@ void mp_collective_start(struct mp_collective *collective, uint32_t site, uint16
 	struct mp_schedule *schedule = schedule_of(collective);
 
 	*collective = (struct mp_collective){.owner = collective->owner};
-	if (schedule->is_persistent) {
+	if (schedule->is_persistent)
 		schedule->run++;
-		announce(schedule, site, flags | MP_OP_PERSISTENT);
-	} else {
+	else
 		schedule->number = schedule->team->next_number++;
-		announce(schedule, site, flags);
-		mp_plan(schedule);
-	}
+	name_start(schedule, site, flags | (schedule->is_persistent ? MP_OP_PERSISTENT : 0));
 	mp_chain_append(&schedule->team->cache->running, &schedule->running);
-	if (mp_schedule_run(schedule))
+
+	bool is_over;
+	if (mp_is_one_board_round(schedule)) {
+		// The others can be reading the notice while the event is written.
+		is_over = mp_take_board_round(schedule);
+		mp_trace_start(schedule);
+	} else {
+		mp_trace_start(schedule);
+		if (!schedule->is_persistent)
+			mp_plan(schedule);
+		is_over = mp_schedule_run(schedule);
+	}
+	if (is_over)
 		mp_schedule_finish(schedule);
 }
 

@@ -1,4 +1,6 @@
 // Every rank sends a different block to each of its peers.
+#include "engine/collective/board.h"
+#include "engine/collective/nodes.h"
 #include "engine/collective/spread.h"
 
 enum {
@@ -81,13 +83,25 @@ static void plan_shifts(const struct mp_circle *peers, const struct mp_blocks *s
 	mp_plan_wait(schedule);
 }
 
+static bool has_board(struct mp_schedule *schedule)
+{
+	struct mp_levels levels;
+
+	if (schedule->call.send.first.buffer.size != schedule->call.receive.first.buffer.size)
+		return false;
+	mp_find_levels(&levels, schedule, 0, false);
+	return levels.top == MP_CELL_LEVEL && mp_plan_board(&levels.at[MP_CELL_LEVEL]);
+}
+
 void mp_plan_alltoall(struct mp_schedule *schedule)
 {
 	const struct mp_collective_call *call = &schedule->call;
 	struct mp_circle peers = schedule->team->remote_size ? mp_other_group(schedule) : mp_own_group(schedule);
+	bool is_small = !peers.is_remote && !call->is_irregular && call->receive.first.buffer.size <= RELAY_BLOCK_MAX;
 
-	if (!peers.is_remote && !call->is_irregular && peers.size > DIRECT_SIZE_MAX &&
-	    call->receive.first.buffer.size <= RELAY_BLOCK_MAX)
+	if (is_small && has_board(schedule))
+		mp_plan_board_alltoall(schedule);
+	else if (is_small && peers.size > DIRECT_SIZE_MAX)
 		plan_relay(&peers, &call->send, &call->receive);
 	else if (call->is_in_place)
 		plan_swaps(&peers, &call->receive);

@@ -134,6 +134,13 @@ static __attribute__((noinline)) bool offer_ring(struct shm_link *link)
 	return true;
 }
 
+// The clock is read four times for a timed frame. The period is odd, so that each place in a message has its turn.
+static bool is_timed(uint64_t turn)
+{
+	enum { TIMING_PERIOD = 7 };
+	return turn % TIMING_PERIOD == 0 || turn < TIMING_PERIOD || mp_is_streaming_trial(turn);
+}
+
 static void *reserve(struct mp_link *base, size_t size)
 {
 	struct shm_link *link = link_of(base);
@@ -145,8 +152,7 @@ static void *reserve(struct mp_link *base, size_t size)
 		        (size >= TIMED_FRAME && mp_is_streaming_trial(link->timed_frames_sent + 1));
 	void *room = mp_ring_reserve(&link->rings, size, base->wants_streaming);
 	link->refused = room ? 0 : size;
-	if (size >= TIMED_FRAME)
-		link->reserved_at = mp_now();
+	link->reserved_at = size >= TIMED_FRAME && is_timed(link->timed_frames_sent + 1) ? mp_now() : 0;
 	return room;
 }
 
@@ -165,14 +171,13 @@ static void widen(struct shm_link *link)
 static void commit(struct mp_link *base, size_t size)
 {
 	struct shm_link *link = link_of(base);
-	mp_ring_commit(&link->rings, size, base->wants_streaming,
-	               size >= TIMED_FRAME ? mp_now() - link->reserved_at : 0);
+	mp_ring_commit(&link->rings, size, base->wants_streaming, link->reserved_at ? mp_now() - link->reserved_at : 0);
 	mp_doorbell_ring(&link->inbox->doorbell);
 	if (++link->burst > 2)
 		mp_ring_prepare_burst(&link->rings);
-	if (size < TIMED_FRAME)
+	if (size < MP_SHUTTLE_LEAST)
 		return;
-	link->timed_frames_sent++;
+	link->timed_frames_sent += size >= TIMED_FRAME;
 	if (!link->has_asked_width && (link->bulk_sent += size) > WIDEN_AFTER)
 		widen(link);
 }
@@ -215,14 +220,15 @@ static void advise_writer(struct shm_link *link, const struct mp_cell *cell, uin
 		atomic_store_explicit(advice, mp_prefers_streaming(&link->costs), memory_order_relaxed);
 }
 
-static inline bool read_ring(struct mp_rail *rail, struct shm_link *link)
+static inline bool read_ring(struct mp_rail *rail, struct shm_link *link, unsigned most)
 {
 	unsigned frames = 0;
-	for (const struct mp_cell *cell; frames < FRAMES_PER_TURN && (cell = mp_ring_peek(&link->rings)); frames++) {
-		uint64_t start = cell->size >= TIMED_FRAME ? mp_now() : 0;
+	for (const struct mp_cell *cell; frames < most && (cell = mp_ring_peek(&link->rings)); frames++) {
+		bool is_long = cell->size >= TIMED_FRAME;
+		uint64_t start = is_long && cell->write_ns ? mp_now() : 0;
 		const char *frame = mp_ring_frame(&link->rings, cell);
 		// The payload can be on its way while the header is looked at.
-		for (size_t at = 0; start && at < MP_LONG_COPY; at += MP_CACHE_LINE)
+		for (size_t at = 0; is_long && at < MP_LONG_COPY; at += MP_CACHE_LINE)
 			__builtin_prefetch(frame + at);
 		rail->client->received(rail->client, &link->link, frame, cell->size, rail->number);
 		if (start)
@@ -247,8 +253,24 @@ static bool poll_rings(struct mp_rail *rail)
 	if (has_new_rings(shm))
 		accept_rings(shm);
 	MP_CHAIN_EACH (at, &shm->reading)
-		moved |= read_ring(rail, MP_CONTAINER(at, struct shm_link, reading));
+		moved |= read_ring(rail, MP_CONTAINER(at, struct shm_link, reading), FRAMES_PER_TURN);
 	return moved;
+}
+
+static const void *peek(struct mp_link *base, size_t *size)
+{
+	const struct mp_rings *rings = &link_of(base)->rings;
+	const struct mp_cell *cell = rings->in ? mp_ring_peek(rings) : NULL;
+	if (!cell)
+		return NULL;
+	*size = cell->size;
+	return mp_ring_frame(rings, cell);
+}
+
+static void deliver(struct mp_link *base)
+{
+	mp_ring_prefetch_next(&link_of(base)->rings);
+	read_ring(base->rail, link_of(base), 1);
 }
 
 static void unmap_link(struct shm_link *link)
@@ -269,7 +291,7 @@ static void lose(struct shm_rail *shm, struct shm_link *link, bool is_alive)
 {
 	// What the peer wrote before it went is still good.
 	accept_rings(shm);
-	while (link->rings.in && read_ring(&shm->rail, link))
+	while (link->rings.in && read_ring(&shm->rail, link, FRAMES_PER_TURN))
 		;
 	enum mp_loss loss = MP_LOSS_UNREACHABLE;
 	if ((link->inbox && link->inbox->has_closed) || (link->rings.in && link->rings.in->writer_has_closed))
@@ -347,6 +369,8 @@ static const struct mp_rail_ops OPS = {.describe = describe,
                                        .commit = commit,
                                        .poll = poll_rings,
                                        .destroy = destroy,
+                                       .peek = peek,
+                                       .deliver = deliver,
                                        .tick = tick,
                                        .arm = arm,
                                        .nudge = nudge};

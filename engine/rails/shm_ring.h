@@ -30,8 +30,8 @@ struct mp_cell {
 	union {
 		struct {
 			uint64_t bulk_start; // counted from the ring's creation
-			uint32_t write_ns;
-			uint8_t shuttle; // as the reader numbers it
+			uint32_t write_ns;   // 0 if the frame is not timed
+			uint8_t shuttle;     // as the reader numbers it
 			bool is_in_shuttle, is_streamed;
 		};
 		char bytes[MP_CELL_BYTES];
@@ -146,6 +146,12 @@ static inline const struct mp_cell *mp_ring_peek(const struct mp_rings *rings)
 	const struct mp_cell *cell = &rings->in->cells[rings->cells_read % MP_RING_CELLS];
 	return atomic_load_explicit(&cell->stamp, memory_order_acquire) == (uint32_t)(rings->cells_read + 1) ? cell
 	                                                                                                     : NULL;
+}
+
+// The cell after the one that mp_ring_peek gives.
+static inline void mp_ring_prefetch_next(const struct mp_rings *rings)
+{
+	__builtin_prefetch(&rings->in->cells[(rings->cells_read + 1) % MP_RING_CELLS]);
 }
 
 static inline const void *mp_ring_frame(const struct mp_rings *rings, const struct mp_cell *cell)

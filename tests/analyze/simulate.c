@@ -69,9 +69,12 @@ static _Noreturn void record_node(const struct cluster *cluster, uint32_t node, 
 			record.payload.process_started.host = host;
 			record.payload.process_started.format = cluster->format;
 		}
-		struct mp_event_header header = {{cluster->job, record.rank}, seqs[record.rank]++};
+		struct {
+			struct mp_event_header header;
+			union mp_event_payload payload;
+		} written = {{{cluster->job, record.rank}, seqs[record.rank]++}, record.payload};
 		recording.provider->keep_to_lane(record.rank % recording.session.budget.lanes);
-		while (!recording.provider->write(record.kind, &header, &record.payload))
+		while (!recording.provider->write(record.kind, (struct mp_record *)&written))
 			usleep(1000);
 	}
 	mp_recording_end(&recording, true);

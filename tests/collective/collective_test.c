@@ -171,10 +171,10 @@ static void no_rank_of_128_sends_or_receives_many_messages(void)
 
 static uint32_t crossings;
 
-static void count_crossing(struct mp_sink *sink, enum mp_event_kind kind, const void *payload)
+static void count_crossing(struct mp_sink *sink, enum mp_event_kind kind, struct mp_record *record)
 {
 	const struct member *member = MP_CONTAINER(sink, struct member, sink);
-	const struct mp_send_posted_event *send = payload;
+	const struct mp_send_posted_event *send = (void *)record->payload;
 
 	crossings += kind == MP_EVENT_send_posted &&
 	             node_of_rank(member->job, send->peer) != node_of_rank(member->job, member->address.identity.rank);
@@ -286,6 +286,31 @@ static void warm_up(struct job *job)
 		sum_bits(job, MP_ALLREDUCE, 1, MP_OP_BLOCKING);
 }
 
+static void a_board_carries_a_small_alltoall_without_messages(void)
+{
+	for (uint32_t size = 2; size <= 16; size += 7) {
+		struct job *job = open_job((struct groups){size, size}, size, usual);
+		const struct mp_counters *counters = mp_engine_counters(job->members[1].engine);
+
+		warm_up(job);
+		uint64_t frames = counters->frames_sent;
+		for (int tried = 0; tried < 20; tried++) {
+			struct run *run = mp_allocate_zeroed(1, sizeof *run);
+
+			do
+				run->trial = random_trial(job->groups, &seed, 16);
+			while (run->trial.kind != MP_ALLTOALL || run->trial.is_irregular);
+			run->flags = MP_OP_BLOCKING;
+			run_in_order(job, run, 1);
+			for (uint32_t rank = 0; rank < size; rank++)
+				check(run, rank, 0);
+			destroy(run, 1);
+		}
+		CHECK(counters->frames_sent == frames);
+		close_job(job);
+	}
+}
+
 static void a_board_carries_an_allreduce_without_messages(void)
 {
 	struct job *job = open_job((struct groups){6, 6}, 6, usual);
@@ -347,5 +372,6 @@ int main(void)
 	RUN(a_sum_has_the_same_bits_whatever_its_size_root_or_form);
 	RUN(a_strict_collective_waits_for_every_rank);
 	RUN(a_board_carries_an_allreduce_without_messages);
+	RUN(a_board_carries_a_small_alltoall_without_messages);
 	RUN(ranks_that_disagree_stay_within_their_buffers);
 }

@@ -43,9 +43,9 @@ static struct mp_rail *open_rail(struct mp_identity identity)
 	return rail;
 }
 
-static void ignore_event(struct mp_sink *sink, enum mp_event_kind kind, const void *payload)
+static void ignore_event(struct mp_sink *sink, enum mp_event_kind kind, struct mp_record *record)
 {
-	(void)sink, (void)kind, (void)payload;
+	(void)sink, (void)kind, (void)record;
 }
 
 struct job *open_job(struct groups groups, uint32_t ranks_per_node, struct mp_engine_config settings)

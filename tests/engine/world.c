@@ -95,10 +95,9 @@ static void commit(struct mp_link *link, size_t size)
 	end->frames[end->count++] = end->reserved;
 }
 
-static void deliver_one(struct rank *rank, struct end *end)
+static void deliver_at(struct rank *rank, struct end *end, size_t chosen)
 {
 	struct mp_rail_client *client = rank->rail.client;
-	size_t chosen = rank->world->config.reorders ? mp_random_below(&rank->world->random, end->count) : 0;
 	struct frame *frame = end->frames[chosen];
 	memmove(&end->frames[chosen], &end->frames[chosen + 1], (--end->count - chosen) * sizeof *end->frames);
 	if (!end->is_open)
@@ -106,6 +105,20 @@ static void deliver_one(struct rank *rank, struct end *end)
 	end->is_open = true;
 	client->received(client, &end->link, frame->bytes, frame->size, 0);
 	free(frame);
+}
+
+static const void *peek(struct mp_link *link, size_t *size)
+{
+	const struct end *end = MP_CONTAINER(link, struct end, link);
+	if (!end->count || !end->is_open)
+		return NULL;
+	*size = end->frames[0]->size;
+	return end->frames[0]->bytes;
+}
+
+static void deliver(struct mp_link *link)
+{
+	deliver_at(rank_of(link->rail), MP_CONTAINER(link, struct end, link), 0);
 }
 
 static bool has_news(const struct rank *rank, const struct end *end)
@@ -121,7 +134,10 @@ static bool poll_ends(struct mp_rail *rail)
 		uint32_t peer = end->link.identity.rank;
 		for (; has_news(rank, end) && mp_random_below(&rank->world->random, 3); moved = true) {
 			if (end->count) {
-				deliver_one(rank, end);
+				deliver_at(rank, end,
+				           rank->world->config.reorders
+				                   ? mp_random_below(&rank->world->random, end->count)
+				                   : 0);
 			} else {
 				end->is_lost = true;
 				rail->client->lost(rail->client, &end->link, 0, rank->world->ranks[peer].loss,
@@ -172,6 +188,8 @@ static const struct mp_rail_ops OPS = {.describe = describe,
                                        .commit = commit,
                                        .poll = poll_ends,
                                        .destroy = destroy,
+                                       .peek = peek,
+                                       .deliver = deliver,
                                        .expose = expose,
                                        .conceal = conceal,
                                        .put = put};
@@ -182,10 +200,10 @@ static void locate(void *owner, uint32_t rank, struct mp_address *address)
 	address->node = rank;
 }
 
-static void emit(struct mp_sink *sink, enum mp_event_kind kind, const void *payload)
+static void emit(struct mp_sink *sink, enum mp_event_kind kind, struct mp_record *record)
 {
 	const struct rank *rank = MP_CONTAINER(sink, struct rank, sink);
-	rank->world->config.on_event(rank->world->config.owner, rank->number, kind, payload);
+	rank->world->config.on_event(rank->world->config.owner, rank->number, kind, record->payload);
 }
 
 struct world *world_create(const struct world_config *config)
@@ -194,7 +212,11 @@ struct world *world_create(const struct world_config *config)
 	*world = (struct world){*config, config->seed, mp_allocate_zeroed(config->ranks, sizeof *world->ranks)};
 	for (uint32_t number = 0; number < config->ranks; number++) {
 		struct rank *rank = &world->ranks[number];
-		*rank = (struct rank){.rail = {.ops = &OPS, .frame_limit = 1024, .eager_limit = 2048, .put_size = 500},
+		*rank = (struct rank){.rail = {.ops = &OPS,
+		                               .frame_limit = 1024,
+		                               .eager_limit = 2048,
+		                               .pipelines = config->seed % 2,
+		                               .put_size = 500},
 		                      .sink = {emit},
 		                      .world = world,
 		                      .number = number};

@@ -11,9 +11,9 @@ enum { RANKS = 120 };
 static struct mp_host_name hosts[RANKS];
 static unsigned ranks_named;
 
-static void check_placement(struct mp_sink *sink, enum mp_event_kind kind, const void *payload)
+static void check_placement(struct mp_sink *sink, enum mp_event_kind kind, struct mp_record *record)
 {
-	const struct mp_ranks_placed_event *run = payload;
+	const struct mp_ranks_placed_event *run = (void *)record->payload;
 	CHECK(sink && kind == MP_EVENT_ranks_placed);
 	for (uint32_t i = 0; i < run->count; i++)
 		CHECK(strcmp(hosts[run->first + i * run->stride].text, run->host) == 0);

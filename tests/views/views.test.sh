@@ -37,7 +37,7 @@ test_queues_show_any_moment() {
 	expect_json start.json '.events == 1'
 
 	export TZ=XYZ+3:30
-	of_day=$(babeltrace2 "$STORY" -c filter.matchpoint.queues | grep 'recv_matched.*tag = "5"' | cut -c 2-19)
+	of_day=$(babeltrace2 "$STORY" -c filter.matchpoint.queues | grep -E 'recv_(matched|served).*tag = "5"' | cut -c 2-19)
 	matchpoint queues --json --at "$of_day" --rank 2 "$STORY" | cmp - matched.json
 }
 
@@ -70,12 +70,12 @@ test_filter_joins_and_composes() {
 	record_story
 	babeltrace2 "$STORY" -c filter.matchpoint.queues >all
 	[ "$(wc -l <all)" = "$(matchpoint queues --json "$STORY" | jq .events)" ]
-	expect_text all 'recv_matched: \{ rank = 2, .*call = "MPI_Recv", source = "<u id=evil>.c:[0-9]+ main", from = "0 \(2\)", .*"mirror", tag = "5", size = "3 MPI_INT"'
+	expect_text all 'recv_(matched|served): \{ rank = 2, .*call = "MPI_Recv", source = "<u id=evil>.c:[0-9]+ main", from = "0 \(2\)", .*"mirror", tag = "5", size = "3 MPI_INT"'
 	expect_text all 'process_ended: \{ rank = 1, .*known = true, posted = 1, unexpected = 1, claimed = 1, in_flight = 0, active = 0, epochs = 0, lock_queue = 0, one_sided = 0, waiting = 1'
 
 	# A trimmer after the filter and the filter's own parameter keep the same events, with their history.
 	local begin
-	begin=$(grep 'recv_matched.*tag = "5"' all | cut -c 2-19)
+	begin=$(grep -E 'recv_(matched|served).*tag = "5"' all | cut -c 2-19)
 	babeltrace2 "$STORY" --no-delta -c filter.matchpoint.queues -p "begin=\"$begin\"" >own
 	babeltrace2 "$STORY" --no-delta -c filter.matchpoint.queues -c filter.utils.trimmer -p "begin=\"$begin\"" | cmp - own
 	[ "$(wc -l <own)" -lt "$(wc -l <all)" ]

@@ -8,11 +8,6 @@
 #include "trace/provider/schema.h"
 #include "trace/provider/unwind.h"
 
-struct record {
-	const struct mp_event_header *header;
-	const char *payload;
-};
-
 static struct lttng_ust_tracepoint tracepoints[MP_EVENT_KINDS];
 static struct lttng_ust_tracepoint *tracepoint_list[MP_EVENT_KINDS];
 static int own_lane;
@@ -72,11 +67,11 @@ static char *push_arguments(char *stack, const struct mp_field *field, const cha
 
 // Serves the filters and triggers of a user's own LTTng sessions. Returns whether to record the event.
 __attribute__((cold)) static bool filter_and_notify(const struct lttng_ust_event_common *event,
-                                                    const struct mp_event_schema *schema, const struct record *record,
-                                                    struct lttng_ust_probe_ctx *context)
+                                                    const struct mp_event_schema *schema,
+                                                    const struct mp_record *record, struct lttng_ust_probe_ctx *context)
 {
-	char stack[(sizeof *record->header + sizeof(union mp_event_payload)) * sizeof(uint64_t)];
-	push_arguments(push_arguments(stack, mp_header_fields, (const char *)record->header), schema->fields,
+	char stack[(sizeof record->header + sizeof(union mp_event_payload)) * sizeof(uint64_t)];
+	push_arguments(push_arguments(stack, mp_header_fields, (const char *)&record->header), schema->fields,
 	               record->payload);
 	if (CMM_LOAD_SHARED(event->eval_filter) &&
 	    event->run_filter(event, stack, context, NULL) != LTTNG_UST_EVENT_FILTER_ACCEPT)
@@ -89,7 +84,7 @@ __attribute__((cold)) static bool filter_and_notify(const struct lttng_ust_event
 	return false;
 }
 
-static size_t size_in_trace(const struct mp_field *field, const char *value)
+__attribute__((noinline)) static size_t size_in_trace(const struct mp_field *field, const char *value)
 {
 	size_t size = 0;
 	for (; field->name; value += field++->size)
@@ -99,8 +94,9 @@ static size_t size_in_trace(const struct mp_field *field, const char *value)
 	return size;
 }
 
-static void write_fields(const struct lttng_ust_channel_buffer_ops *ops, struct lttng_ust_ring_buffer_ctx *slot,
-                         const struct mp_field *field, const char *value)
+__attribute__((noinline)) static void write_fields(const struct lttng_ust_channel_buffer_ops *ops,
+                                                   struct lttng_ust_ring_buffer_ctx *slot, const struct mp_field *field,
+                                                   const char *value)
 {
 	for (; field->name; value += field++->size) {
 		if (field->form == MP_FIELD_TEXT) {
@@ -115,8 +111,8 @@ static void write_fields(const struct lttng_ust_channel_buffer_ops *ops, struct 
 	}
 }
 
-static bool probe(const struct lttng_ust_event_common *event, const struct mp_event_schema *schema,
-                  const struct record *record)
+static inline __attribute__((always_inline)) bool
+probe(const struct lttng_ust_event_common *event, const struct mp_event_schema *schema, const struct mp_record *record)
 {
 	struct lttng_ust_probe_ctx context = {sizeof context, __builtin_return_address(0)};
 	if (!CMM_LOAD_SHARED(event->enabled))
@@ -129,32 +125,28 @@ static bool probe(const struct lttng_ust_event_common *event, const struct mp_ev
 	if (!CMM_LOAD_SHARED(channel->parent->session->active) || !CMM_LOAD_SHARED(channel->parent->enabled))
 		return true;
 
-	size_t size = sizeof *record->header +
+	size_t size = sizeof record->header +
 	              (schema->is_flat ? schema->size : size_in_trace(schema->fields, record->payload));
 	struct lttng_ust_ring_buffer_ctx slot;
 	lttng_ust_ring_buffer_ctx_init(&slot, recorder, size, 1, &context);
 	int error = channel->ops->event_reserve(&slot);
 	if (error < 0)
 		return error != -ENOBUFS;
-	channel->ops->event_write(&slot, record->header, sizeof *record->header, 1);
-	if (schema->is_flat)
-		channel->ops->event_write(&slot, record->payload, schema->size, 1);
-	else
+	channel->ops->event_write(&slot, record, schema->is_flat ? size : sizeof record->header, 1);
+	if (!schema->is_flat)
 		write_fields(channel->ops, &slot, schema->fields, record->payload);
 	channel->ops->event_commit(&slot);
 	return true;
 }
 
-static bool write_event(enum mp_event_kind kind, const struct mp_event_header *header, const void *payload)
+static bool write_event(enum mp_event_kind kind, const struct mp_record *record)
 {
 	const struct mp_event_schema *schema = &mp_event_schemas[kind];
-	const struct record record = {header, payload};
-
 	bool is_taken = false;
 	lttng_ust_tp_rcu_read_lock();
 	for (const struct lttng_ust_tracepoint_probe *each = lttng_ust_tp_rcu_dereference(tracepoints[kind].probes);
 	     each && each->func; each++)
-		is_taken |= probe(each->data, schema, &record);
+		is_taken |= probe(each->data, schema, record);
 	lttng_ust_tp_rcu_read_unlock();
 	return is_taken;
 }

@@ -31,6 +31,7 @@ enum {
 };
 
 struct recorder {
+	struct mp_sink sink;
 	const char *board; // or null
 	int board_place, poller;
 	struct mp_recording recording;
@@ -62,9 +63,10 @@ static void notify(struct recorder *recorder, char *notice)
 	deliver_notice(recorder);
 }
 
-static void emit(struct recorder *recorder, enum mp_event_kind kind, const void *payload)
+static void emit(struct mp_sink *sink, enum mp_event_kind kind, struct mp_record *record)
 {
-	mp_recording_emit(&recorder->recording, mp_members_safest_lane(&recorder->members), kind, payload);
+	struct recorder *recorder = (struct recorder *)sink;
+	mp_recording_emit(&recorder->recording, mp_members_safest_lane(&recorder->members), kind, record);
 }
 
 static void welcome(struct recorder *recorder, struct mp_member *member, const struct mp_request *request)
@@ -89,7 +91,7 @@ static void obey_orders(struct recorder *recorder)
 		recorder->is_stopping = true;
 		// A job that was sent a signal may want to save its work.
 		recorder->holds_stopped = orders.reason != MP_STOP_SIGNAL;
-		emit(recorder, MP_EVENT_job_stopped, &(struct mp_job_stopped_event){orders.reason});
+		MP_EMIT(&recorder->sink, job_stopped, orders.reason);
 		mp_members_tell_live(&recorder->members, MP_REPLY_STOP);
 	}
 	for (const struct mp_member *member = recorder->members.list; member && orders.kill; member = member->next)
@@ -103,9 +105,8 @@ static void drop(struct recorder *recorder, struct mp_member *member)
 	int signal = last.standing == MP_LIVE ? mp_member_fatal_signal(member) : 0;
 	mp_members_remove(&recorder->members, member);
 	if (last.standing == MP_LIVE)
-		emit(recorder, MP_EVENT_process_vanished,
-		     &(struct mp_process_vanished_event){last.identity.job, last.identity.rank, recorder->deaths++,
-		                                         signal});
+		MP_EMIT(&recorder->sink, process_vanished, last.identity.job, last.identity.rank, recorder->deaths++,
+		        signal);
 	// The last line closes as the recorder exits, which tells `matchpoint run` that nothing is left.
 	if (recorder->members.list)
 		close(last.line);
@@ -290,7 +291,7 @@ int main(int argc, char **argv)
 	}
 	detach();
 	uint64_t history = strtoull(argv[4], NULL, 10);
-	struct recorder recorder = {.board = *argv[2] ? argv[2] : NULL};
+	struct recorder recorder = {.sink = {emit}, .board = *argv[2] ? argv[2] : NULL};
 	if (*argv[1])
 		start_recording(&recorder, argv[1], strtoul(argv[3], NULL, 10), history);
 	if (recorder.board)

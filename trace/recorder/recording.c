@@ -42,13 +42,14 @@ char *mp_recording_start(struct mp_recording *recording, const char *trace, uint
 	return problem;
 }
 
-void mp_recording_emit(struct mp_recording *recording, uint32_t lane, enum mp_event_kind kind, const void *payload)
+void mp_recording_emit(struct mp_recording *recording, uint32_t lane, enum mp_event_kind kind, struct mp_record *record)
 {
 	if (!recording->provider)
 		return;
 	mp_session_admit(&recording->session, getpid());
 	recording->provider->keep_to_lane(lane);
-	recording->provider->write(kind, &recording->header, payload);
+	record->header = recording->header;
+	recording->provider->write(kind, record);
 	recording->header.seq++;
 }
 

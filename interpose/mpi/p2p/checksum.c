@@ -1,5 +1,6 @@
 #include "interpose/mpi/p2p/checksum.h"
 
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 enum { PIECE_SIZE = 4096 };
