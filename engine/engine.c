@@ -176,14 +176,14 @@ bool mp_progress_in_background(struct mp_engine *engine)
 bool mp_progress(struct mp_engine *engine)
 {
 	bool moved = mp_progress_in_background(engine);
-	if (mp_chain_is_empty(&engine->tasks))
+	if (!engine->task_count)
 		return moved;
-	// A task that defers itself again has its next turn in the next call.
-	struct mp_chain end;
-	mp_chain_append(&engine->tasks, &end);
-	for (struct mp_chain *link; !mp_chain_is_empty(&end) && (link = pop(&engine->tasks)) != &end;) {
-		struct mp_task *task = MP_CONTAINER(link, struct mp_task, queue);
+	// A task that defers itself again has its next turn in the next call. One may let other threads in meanwhile.
+	for (size_t turns = engine->task_count; turns && engine->task_count; turns--) {
+		struct mp_task *task = MP_CONTAINER(pop(&engine->tasks), struct mp_task, queue);
+		engine->task_count--;
 		task->run(task);
+		mp_engine_wake(engine);
 	}
 	return true;
 }
@@ -191,6 +191,7 @@ bool mp_progress(struct mp_engine *engine)
 void mp_defer(struct mp_engine *engine, struct mp_task *task)
 {
 	mp_chain_append(&engine->tasks, &task->queue);
+	engine->task_count++;
 	mp_engine_wake(engine);
 }
 

@@ -82,7 +82,7 @@ void mp_engine_release_steered(struct mp_engine *engine);
 
 // Moves what can move. Returns whether anything did.
 bool mp_progress(struct mp_engine *engine);
-// The same from a thread that is not the program's: tasks are left alone.
+// The same without running tasks, for a thread that is not the program's or must not let others in.
 bool mp_progress_in_background(struct mp_engine *engine);
 // Gives the rails the time, for their slow duties.
 void mp_engine_tick(struct mp_engine *engine, uint64_t now_ns);

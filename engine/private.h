@@ -90,6 +90,7 @@ struct mp_engine {
 	struct mp_chain known_peers, backlogged_peers;
 
 	struct mp_chain finished, tasks, watches;
+	size_t task_count;
 	_Atomic uint32_t *armed_doorbell;
 	_Atomic uint32_t own_doorbell;
 

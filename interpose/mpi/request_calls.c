@@ -47,7 +47,8 @@ static void cancel(struct mp_request *request, struct mp_call *call)
 			MP_EMIT(mp_mpi.runtime.sink, cancel_requested, .op = part->op.id, .site = mp_call_site(call));
 	request->kind->cancel(request);
 	// A process that cancels a send to itself may look at once whether it still has to receive it.
-	while (!request->op.is_over && request->op.pattern.peer == mp_mpi.rank && mp_progress(mp_mpi.runtime.engine))
+	while (!request->op.is_over && request->op.pattern.peer == mp_mpi.rank &&
+	       mp_progress_in_background(mp_mpi.runtime.engine))
 		continue;
 	mp_wake_waiters(&mp_mpi.runtime);
 }

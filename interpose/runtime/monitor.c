@@ -93,6 +93,8 @@ static void report(struct mp_runtime *runtime, uint64_t now)
 {
 	struct mp_runtime_private *internal = runtime->internal;
 	mp_threads_forget_ended(runtime);
+	// A thread that runs the program's reduction still looks blocked in its wait.
+	internal->host_returns += internal->program_calls;
 	// A wait of our own making is no hang.
 	if (runtime->steering)
 		internal->host_returns += mp_steering_holds(runtime, REPORT_PERIOD);

@@ -8,9 +8,6 @@
 #include "interpose/runtime/network.h"
 #include "interpose/runtime/wait.h"
 
-// Threads with this name are ours, whichever back end started them.
-#define MP_THREAD_NAME "matchpoint"
-
 // Kept for every rank, so it is small.
 struct mp_local_address {
 	uint64_t node;
@@ -92,7 +89,8 @@ struct mp_runtime_private {
 	struct mp_thread *threads;
 
 	// wait.c
-	unsigned crowding; // while positive, others want this processor, so spinning only delays them
+	unsigned crowding;      // while positive, others want this processor, so spinning only delays them
+	unsigned program_calls; // under way
 	uint64_t slice_lost_at, sleepy_until;
 	uint64_t next_tick, misses_at_movement;
 

@@ -278,6 +278,20 @@ void mp_host_call_end(struct mp_runtime *runtime)
 	mp_leave(runtime);
 }
 
+void mp_program_call_begin(struct mp_runtime *runtime)
+{
+	runtime->internal->program_calls++;
+	if (!runtime->lock.is_biased)
+		mp_leave(runtime);
+}
+
+void mp_program_call_end(struct mp_runtime *runtime)
+{
+	if (!runtime->lock.is_biased)
+		mp_enter(runtime);
+	runtime->internal->program_calls--;
+}
+
 void mp_host_poll_begin(struct mp_runtime *runtime)
 {
 	if (runtime->internal->is_quiet)

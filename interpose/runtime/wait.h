@@ -39,6 +39,11 @@ void mp_wake_waiters(struct mp_runtime *runtime);
 void mp_host_call_begin(struct mp_runtime *runtime, const struct mp_caller *caller);
 void mp_host_call_end(struct mp_runtime *runtime);
 
+// Bracket a call from a task to a function of the program's. That may wait for a thread that wants the lock, so where
+// there can be one, the lock is dropped in between.
+void mp_program_call_begin(struct mp_runtime *runtime);
+void mp_program_call_end(struct mp_runtime *runtime);
+
 // For --observe, where the host library polls and waits. Call these with the lock; `is_over` is not used.
 // The first two bracket a call that does not block. `wait` may be null if it found something.
 void mp_host_poll_begin(struct mp_runtime *runtime);

@@ -30,7 +30,7 @@ static bool make_room(struct mp_call *call, size_t size)
 	if (!is_space_limited())
 		return true;
 	while (used_size + size > attached_size)
-		if (!mp_progress(mp_mpi.runtime.engine))
+		if (!mp_progress_in_background(mp_mpi.runtime.engine))
 			return mp_refuse(call, MPI_ERR_BUFFER,
 			                 "the message has %zu bytes, and %zu of the attached buffer's %zu are free",
 			                 size, used_size < attached_size ? attached_size - used_size : 0,
