@@ -1,6 +1,6 @@
 # analyze.a holds everything but the subcommands, so that plugins and tests take only the parts that they use.
 COMMAND_SOURCES := $(wildcard analyze/command/*.c analyze/run/*.c analyze/doctor/*.c analyze/hunt/*.c analyze/script/*.c)
-ANALYZE_SOURCES := $(filter-out $(COMMAND_SOURCES),$(shell find analyze -name '*.c'))
+ANALYZE_SOURCES := $(filter-out $(COMMAND_SOURCES),$(shell find analyze -name '*.c')) trace/system.c
 ANALYZE_LIBRARIES := -lbabeltrace2 -ldw -lelf -ljansson -lxxhash -lstdc++ -pthread
 # A subfolder's build.mk may add objects and libraries to the command.
 COMMAND_OBJECTS := $(call objects,plain,$(COMMAND_SOURCES))

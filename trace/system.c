@@ -63,6 +63,12 @@ char *mp_absolute_path(const char *path)
 	return whole;
 }
 
+char *mp_temporary_template(void)
+{
+	const char *folder = getenv("TMPDIR");
+	return mp_print("%s/matchpoint-XXXXXX", folder && *folder ? folder : P_tmpdir);
+}
+
 bool mp_make_folders(const char *path)
 {
 	char *parents = mp_print("%s", path);
@@ -119,4 +125,25 @@ bool mp_process_stat(pid_t pid, enum mp_stat_field field, long *value)
 	if (space)
 		*value = field == MP_STAT_STATE ? space[1] : strtol(space, NULL, 10);
 	return space;
+}
+
+bool mp_launched_rank(uint32_t *rank, uint32_t *size)
+{
+	// The innermost launcher comes first: mpirun's ranks inherit the variables of the srun that started its
+	// daemons.
+	static const char *const variables[][2] = {
+	        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+	        {"PMI_RANK", "PMI_SIZE"},
+	        {"FLUX_TASK_RANK", "FLUX_JOB_SIZE"},
+	        {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+	};
+	for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
+		const char *rank_text = getenv(variables[i][0]), *size_text = getenv(variables[i][1]);
+		if (rank_text && size_text) {
+			*rank = strtoul(rank_text, NULL, 10);
+			*size = strtoul(size_text, NULL, 10);
+			return true;
+		}
+	}
+	return false;
 }

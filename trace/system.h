@@ -15,6 +15,8 @@ void mp_sleep_ms(int milliseconds);
 char *mp_installed_path(const char *name);
 // The caller frees the result.
 char *mp_absolute_path(const char *path);
+// A path under $TMPDIR for mkstemp or mkdtemp. The caller frees it.
+char *mp_temporary_template(void);
 // Like `mkdir -p`, and the last folder is private. Sets errno.
 bool mp_make_folders(const char *path);
 void mp_remove_tree(const char *path);
@@ -23,3 +25,5 @@ ssize_t mp_read_file(char *text, size_t size, const char *path_format, ...) __at
 // Fields of /proc/PID/stat, numbered as in proc(5). The state is given as its letter.
 enum mp_stat_field { MP_STAT_STATE = 3, MP_STAT_PARENT = 4, MP_STAT_STARTED = 22, MP_STAT_EXIT_CODE = 52 };
 bool mp_process_stat(pid_t pid, enum mp_stat_field field, long *value);
+// Whether a launcher started this process, or an ancestor, as a rank.
+bool mp_launched_rank(uint32_t *rank, uint32_t *size);

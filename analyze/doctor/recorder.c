@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "analyze/base/files.h"
 #include "analyze/base/text.h"
 #include "analyze/doctor/doctor.h"
 #include "analyze/explain.h"

@@ -5,17 +5,18 @@
 
 enum { DEFAULT_RUNS = 20, DEFAULT_TIME_MS = 3600 * 1000, FOR_RUN = 256 };
 
-static const struct option options[] = {
+// Each that is only passed on gets its place added to FOR_RUN.
+static struct option options[] = {
         {"output", required_argument, NULL, 'o'},
         {"runs", required_argument, NULL, 'r'},
         {"time", required_argument, NULL, 't'},
-        {"hang-timeout", required_argument, NULL, FOR_RUN + 3},
-        {"suppressions", required_argument, NULL, FOR_RUN + 4},
-        {"rails", required_argument, NULL, FOR_RUN + 5},
-        {"eager-limit", required_argument, NULL, FOR_RUN + 6},
-        {"fragment-size", required_argument, NULL, FOR_RUN + 7},
-        {"layer", required_argument, NULL, FOR_RUN + 8},
-        {"check-buffers", no_argument, NULL, FOR_RUN + 9},
+        {"hang-timeout", required_argument, NULL, FOR_RUN},
+        {"suppressions", required_argument, NULL, FOR_RUN},
+        {"rails", required_argument, NULL, FOR_RUN},
+        {"eager-limit", required_argument, NULL, FOR_RUN},
+        {"fragment-size", required_argument, NULL, FOR_RUN},
+        {"layer", required_argument, NULL, FOR_RUN},
+        {"check-buffers", no_argument, NULL, FOR_RUN},
         {"help", no_argument, NULL, 'h'},
         {0},
 };
@@ -41,6 +42,9 @@ static const struct mp_usage usage = {
 struct mp_hunt_plan mp_read_hunt_flags(int argc, char **argv)
 {
 	struct mp_hunt_plan plan = {.runs = DEFAULT_RUNS, .time_ms = DEFAULT_TIME_MS};
+	for (struct option *row = options; row->name; row++)
+		if (row->val == FOR_RUN)
+			row->val += (int)(row - options);
 	MP_PUSH(plan.run_flags, mp_copy_text("--hang-timeout=10"));
 	for (int option; (option = mp_next_option(argc, argv, &usage)) != -1;) {
 		if (option == 'o') {

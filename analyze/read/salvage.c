@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analyze/base/files.h"
 #include "analyze/base/text.h"
+#include "trace/system.h"
 
 // Each attempt after the first leaves out one more damaged packet.
 enum { MOST_ATTEMPTS = 16, PACKET_ALIGNMENT = 4096 };

@@ -6,10 +6,10 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "analyze/base/files.h"
 #include "analyze/base/text.h"
 #include "analyze/model/model.h"
 #include "trace/host.h"
+#include "trace/system.h"
 
 // Replay holds a chunk for each rank.
 enum { CHUNK_BYTES = 4000, LONGEST_NUMBER = 10, LONGEST_EVENT = (MP_MOST_FIELDS + 3) * LONGEST_NUMBER };

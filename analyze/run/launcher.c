@@ -14,16 +14,6 @@
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-// The innermost launcher comes first: mpirun's ranks inherit the variables of the srun that started its daemons.
-static const struct {
-	const char *rank, *size;
-} rank_variables[] = {
-        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-        {"PMI_RANK", "PMI_SIZE"},
-        {"FLUX_TASK_RANK", "FLUX_JOB_SIZE"},
-        {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
-};
-
 static const char *const launch_variables[] = {
         "PMIX_NAMESPACE",      "OMPI_MCA_orte_precondition_transports", "FLUX_JOB_ID", "SLURM_JOB_ID", "SLURM_STEP_ID",
         "SLURM_RESTART_COUNT",
@@ -58,14 +48,8 @@ static uint32_t mix_hydra_port(uint32_t hash)
 struct mp_placement mp_find_placement(char *const *command)
 {
 	struct mp_placement placement = {0};
-	for (size_t i = 0; i < COUNT(rank_variables) && !is_launcher(*command); i++) {
-		const char *rank = getenv(rank_variables[i].rank), *size = getenv(rank_variables[i].size);
-		if (rank && size) {
-			placement.is_per_rank = strtoul(size, NULL, 10) > 1;
-			placement.rank = strtoul(rank, NULL, 10);
-			break;
-		}
-	}
+	uint32_t size;
+	placement.is_per_rank = !is_launcher(*command) && mp_launched_rank(&placement.rank, &size) && size > 1;
 	if (!placement.is_per_rank)
 		return (struct mp_placement){.launch = arc4random()};
 	for (size_t i = 0; i < COUNT(launch_variables); i++)

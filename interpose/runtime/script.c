@@ -37,14 +37,15 @@ static uint64_t count_elder_twins(pid_t pid, pid_t parent, uint64_t command)
 
 uint64_t mp_lineage(void)
 {
-	const char *rank = getenv("OMPI_COMM_WORLD_RANK") ?: getenv("PMI_RANK") ?: getenv("SLURM_PROCID");
+	uint32_t rank, size;
+	bool is_launched = mp_launched_rank(&rank, &size);
 	uint64_t command = digest_of_command(getpid()), lineage = command;
 	// Up through the forks, to the process that ran the command.
 	for (long pid = getpid(), parent; mp_process_stat((pid_t)pid, MP_STAT_PARENT, &parent); pid = parent) {
 		bool is_fork = digest_of_command((pid_t)parent) == command;
-		lineage = mp_mix(lineage + 1 +
-		                 (rank && !is_fork ? strtoul(rank, NULL, 10)
-		                                   : count_elder_twins((pid_t)pid, (pid_t)parent, command)));
+		lineage = mp_mix(
+		        lineage + 1 +
+		        (is_launched && !is_fork ? rank : count_elder_twins((pid_t)pid, (pid_t)parent, command)));
 		if (!is_fork)
 			break;
 	}
@@ -76,15 +77,14 @@ static const void *take(struct mp_cues *cues, size_t size)
 // Returns a temporary folder. The command says what is wrong with a trace.
 static char *write_script_of(const char *trace)
 {
-	char *command = mp_installed_path("../bin/matchpoint"),
-	     *folder = mp_print("%s/matchpoint-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+	char *command = mp_installed_path("../bin/matchpoint"), *folder = mp_temporary_template();
 	pid_t child;
-	int error = !command ? ENOENT
-	            : !mkdtemp(folder)
-	                    ? errno
-	                    : posix_spawn(&child, command, NULL, NULL,
-	                                  (char *[]){command, "script", "-o", folder, "--", (char *)trace, NULL},
-	                                  (char *[]){NULL});
+	int error =
+	        !command ? ENOENT
+	        : !mkdtemp(folder)
+	                ? errno
+	                : posix_spawn(&child, command, NULL, NULL,
+	                              (char *[]){command, "script", "-o", folder, "--", (char *)trace, NULL}, environ);
 	if (error)
 		mp_runtime_refuse("cannot run `matchpoint script` to replay %s: %s", trace, strerror(error));
 	while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
