@@ -205,14 +205,15 @@ static void start_transfer(struct mp_engine *engine, struct mp_peer *peer, struc
 	mp_send_flush(engine, peer);
 }
 
-// Where frames are cheap, a longer head keeps the sender copying while the grant is on its way.
+// Where frames are cheap, a longer head keeps the sender copying while the grant is on its way. Among ranks that share
+// a processor, it also saves a turn.
 static inline size_t head_of(const struct mp_peer *peer, size_t size)
 {
-	if (size <= peer->eager_limit)
-		return size;
-	return peer->link && peer->link->rail->pipelines
-	               ? peer->eager_limit + mp_least(size - peer->eager_limit, peer->eager_limit)
-	               : peer->eager_limit;
+	enum { LONGER_HEAD_FACTOR = 4, LONGER_HEAD_MAX = 64 << 10 };
+	size_t limit = peer->eager_limit;
+	if (size > limit && limit < LONGER_HEAD_MAX && peer->link && peer->link->rail->pipelines)
+		limit = mp_least(LONGER_HEAD_FACTOR * limit, LONGER_HEAD_MAX);
+	return mp_least(size, limit);
 }
 
 static inline bool has_credit(const struct mp_peer *peer, size_t head)

@@ -2,6 +2,9 @@
 #include "engine/memory.h"
 #include "engine/window/private.h"
 
+// Finding a mapping takes time in proportion to their number, and each such window adds one.
+enum { MAPPED_WINDOWS_MAX = 64 };
+
 struct attachment {
 	struct mp_region region;
 	struct mp_chain siblings;
@@ -123,7 +126,7 @@ void mp_window_open(struct mp_window *window, struct mp_windows *windows, void *
 
 	*card = (struct mp_window_card){own->base, size, unit, .controls = windows->controls.file,
 	                                .slot = window->slot};
-	if (size && is_mapped_for_good(window)) {
+	if (size && is_mapped_for_good(window) && HASH_COUNT(windows->by_context) <= MAPPED_WINDOWS_MAX) {
 		struct mp_mappings mappings;
 		mp_mappings_read(&mappings);
 		card->place = mp_place_of(&mappings, base, size);
@@ -158,7 +161,10 @@ static void reach(struct mp_window *window, struct mp_window_member *member, con
 void mp_window_connect(struct mp_window *window, const struct mp_window_card *cards)
 {
 	struct mp_mappings mappings = {0};
-	if (is_mapped_for_good(window))
+	bool is_any_placed = false;
+	for (uint32_t rank = 0; rank < window->size; rank++)
+		is_any_placed |= cards[rank].place.inode;
+	if (is_any_placed)
 		mp_mappings_read(&mappings);
 	const struct mp_window_card *own = &cards[window->team->rank];
 	bool is_private = window->flavor == MP_WINDOW_DYNAMIC || (own->size && !own->place.inode);
