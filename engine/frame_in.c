@@ -43,8 +43,9 @@ static inline struct mp_envelope envelope_in(const struct mp_peer *peer, const s
 	};
 }
 
-static inline bool take_envelope(struct mp_engine *engine, struct mp_peer *peer, const struct mp_wire_envelope *frame,
-                                 const struct mp_payload *payload)
+static inline __attribute__((always_inline)) bool take_envelope(struct mp_engine *engine, struct mp_peer *peer,
+                                                                const struct mp_wire_envelope *frame,
+                                                                const struct mp_payload *payload)
 {
 	struct mp_envelope envelope = envelope_in(peer, frame, payload->length);
 	size_t head = payload->length;
@@ -76,8 +77,8 @@ static bool take_span(struct mp_engine *engine, struct mp_peer *peer, const stru
 	return mp_message_fill(engine, message, span->offset, &payload);
 }
 
-static inline bool take(struct mp_engine *engine, struct mp_peer *peer, const void *frame,
-                        const struct mp_payload *payload)
+static inline __attribute__((always_inline)) bool take(struct mp_engine *engine, struct mp_peer *peer,
+                                                       const void *frame, const struct mp_payload *payload)
 {
 	const struct mp_wire_header *header = frame;
 	if (is_envelope(header))
@@ -105,7 +106,8 @@ static bool is_early(const struct mp_peer *peer, const struct mp_wire_header *he
 	       header->number >= peer->next_expected;
 }
 
-static void keep_early(struct mp_peer *peer, const struct mp_wire_header *header, const struct mp_payload *payload)
+__attribute__((noinline)) static void keep_early(struct mp_peer *peer, const struct mp_wire_header *header,
+                                                 const struct mp_payload *payload)
 {
 	struct mp_early *early;
 	HASH_FIND(hh, peer->early, &header->number, sizeof header->number, early);
@@ -143,7 +145,7 @@ void mp_frame_forget_early(struct mp_peer *peer)
 }
 
 // After the envelope of message `number`: takes its early fragments, and then the messages that waited for it.
-static bool take_early(struct mp_engine *engine, struct mp_peer *peer, uint64_t number)
+__attribute__((noinline)) static bool take_early(struct mp_engine *engine, struct mp_peer *peer, uint64_t number)
 {
 	for (; number <= peer->next_expected; number++) {
 		struct mp_early *early;

@@ -22,7 +22,8 @@ static inline bool fits_whole(const struct mp_peer *peer, const struct mp_op *op
 	return !(op->message.flags & (MP_OP_RENDEZVOUS | MP_OP_HAS_DATA)) && op->buffer.size <= peer->fragment_size;
 }
 
-static inline bool write_whole(struct mp_engine *engine, struct mp_peer *peer, const struct mp_op *op)
+static inline __attribute__((always_inline)) bool write_whole(struct mp_engine *engine, struct mp_peer *peer,
+                                                              const struct mp_op *op)
 {
 	struct mp_wire_envelope *frame = mp_frame_reserve(engine, peer, sizeof *frame + op->buffer.size);
 	if (!frame)
@@ -179,7 +180,8 @@ static size_t fragment_size_for(const struct mp_peer *peer, size_t size)
 	return mp_least(peer->fragment_size, ((size - 1) / (PIPELINE_DEPTH * PIPELINE_UNIT) + 1) * PIPELINE_UNIT);
 }
 
-static void start_transfer(struct mp_engine *engine, struct mp_peer *peer, struct mp_op *op, size_t head)
+__attribute__((noinline)) static void start_transfer(struct mp_engine *engine, struct mp_peer *peer, struct mp_op *op,
+                                                     size_t head)
 {
 	struct mp_transfer *transfer = mp_allocate(sizeof *transfer);
 	*transfer = (struct mp_transfer){.op = op,

@@ -167,6 +167,7 @@ __attribute__((noinline)) static uint32_t learn_stack(struct mp_sites *sites, co
 	// Frames of varying size make ever new stacks out of the same sites.
 	if (HASH_COUNT(sites->stacks) >= MOST_STACKS) {
 		FREE_TABLE(sites->stacks);
+		memset(sites->recent, 0, sizeof sites->recent);
 	} else {
 		struct mp_stack *stack = mp_allocate(sizeof *stack + depth * sizeof *frames);
 		*stack = (struct mp_stack){.key = key, .site = site};
@@ -180,13 +181,27 @@ __attribute__((noinline)) static uint32_t learn_stack(struct mp_sites *sites, co
 	return site;
 }
 
+__attribute__((noinline)) static const struct mp_stack *search_stacks(struct mp_sites *sites, struct stack_key key)
+{
+	struct mp_stack *stack;
+	HASH_FIND_BYHASHVALUE(hh, sites->stacks, &key, sizeof key, hash_of(&key), stack);
+	return sites->recent[hash_of(&key) % MP_RECENT_STACKS] = stack;
+}
+
+static inline const struct mp_stack *find_stack(struct mp_sites *sites, struct stack_key key)
+{
+	const struct mp_stack *stack = sites->recent[hash_of(&key) % MP_RECENT_STACKS];
+	bool is_it = stack && stack->key.words[0] == key.words[0] && stack->key.words[1] == key.words[1] &&
+	             stack->key.words[2] == key.words[2];
+	return is_it ? stack : search_stacks(sites, key);
+}
+
 // Slots are read from the innermost outwards, so each lies in a frame that the one before has shown to exist.
 __attribute__((no_sanitize("address"))) uint32_t mp_sites_intern(struct mp_sites *sites, const struct mp_caller *caller)
 {
 	struct stack_key key = {{(uintptr_t)caller->call, (uintptr_t)caller->return_address, (uintptr_t)caller->frame}};
 	for (;;) {
-		struct mp_stack *stack;
-		HASH_FIND_BYHASHVALUE(hh, sites->stacks, &key, sizeof key, hash_of(&key), stack);
+		const struct mp_stack *stack = find_stack(sites, key);
 		if (!stack)
 			return learn_stack(sites, caller, key);
 		uint32_t same = 0;
@@ -213,4 +228,5 @@ void mp_sites_free(struct mp_sites *sites)
 	FREE_TABLE(sites->objects);
 	FREE_TABLE(sites->defined);
 	FREE_TABLE(sites->stacks);
+	memset(sites->recent, 0, sizeof sites->recent);
 }

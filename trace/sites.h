@@ -4,12 +4,15 @@
 #include "trace/provider.h"
 #include "trace/tracer.h"
 
+enum { MP_RECENT_STACKS = 256 };
+
 struct mp_sites {
 	struct mp_sink *sink;
 	const struct mp_provider *provider;
 	struct mp_object *objects;
 	struct mp_site *defined;
 	struct mp_stack *stacks;
+	const struct mp_stack *recent[MP_RECENT_STACKS]; // by the hash of their keys
 };
 
 uint32_t mp_sites_intern(struct mp_sites *sites, const struct mp_caller *caller);

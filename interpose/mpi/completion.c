@@ -3,7 +3,7 @@
 #include "engine/memory.h"
 #include "interpose/mpi/completion_cue.h"
 #include "interpose/mpi/host.h"
-#include "interpose/mpi/status.h"
+#include "interpose/mpi/p2p/transfer.h"
 
 enum { REQUESTS_ON_STACK = 256 };
 
@@ -27,7 +27,7 @@ static struct {
 	uint32_t count, room;
 } returned;
 
-static void add_returned(uint64_t id)
+static inline void add_returned(uint64_t id)
 {
 	if (returned.count == returned.room) {
 		returned.room = returned.room ? 2 * returned.room : REQUESTS_ON_STACK;
@@ -246,10 +246,35 @@ static void list_ops(struct mp_wait *wait, struct mp_op_ids *ids)
 			list_request(batch->ours[i], ids);
 }
 
+// A send or a receive that went well, and has no more to it than its operation and its type.
+static inline bool is_plain(const struct mp_request *request)
+{
+	return (request->kind == &mp_send_kind || request->kind == &mp_receive_kind) && !request->is_persistent &&
+	       !request->is_reported && !request->partner && !request->state && !request->op.buffer.layout &&
+	       request->op.is_over && request->op.outcome == MP_OK;
+}
+
+// What `deliver` comes to for such a request when its status is ignored. This is most of a stream's Waitall.
+static inline void deliver_plainly(struct mp_request *request, struct mp_call *call)
+{
+	mp_verify_buffer(request, &request->op.buffer, call);
+	if (request->op.id && mp_mpi.runtime.sink)
+		add_returned(request->op.id);
+	mp_type_release(request->type);
+	mp_request_make_spare(request);
+}
+
 static void deliver_all(struct batch *batch)
 {
-	for (int i = 0; i < batch->arguments->count; i++) {
-		MPI_Status *status = status_at(batch->arguments, i);
+	const struct mp_completion *arguments = batch->arguments;
+	bool may_be_plain = arguments->statuses == MPI_STATUSES_IGNORE && arguments->patience != MP_PEEK;
+	for (int i = 0; i < arguments->count; i++) {
+		if (may_be_plain && batch->ours[i] && is_plain(batch->ours[i])) {
+			deliver_plainly(batch->ours[i], batch->call);
+			arguments->handles[i] = MPI_REQUEST_NULL;
+			continue;
+		}
+		MPI_Status *status = status_at(arguments, i);
 		if (is_active(batch->ours[i]))
 			deliver(batch, i, status);
 		else if (batch->ours[i] || !batch->host_handles)

@@ -5,10 +5,9 @@
 enum { FIRST_BATCH = 64 };
 
 struct mp_request_table mp_request_table;
-static struct mp_request *spares;
 
 // Requests are never freed, so that a stale handle can always be looked at.
-static void add_spares(void)
+void mp_request_add_spares(void)
 {
 	struct mp_request_table *table = &mp_request_table;
 	uint32_t count = table->count ? table->count : FIRST_BATCH;
@@ -19,28 +18,10 @@ static void add_spares(void)
 		batch[i].host_is_complete = 1;
 #endif
 		batch[i].number = (int32_t)(MP_FIRST_REQUEST_NUMBER + table->count + i);
-		batch[i].next_spare = spares;
-		spares = table->requests[table->count + i] = &batch[i];
+		batch[i].next_spare = table->spares;
+		table->spares = table->requests[table->count + i] = &batch[i];
 	}
 	table->count += count;
-}
-
-struct mp_request *mp_request_create(const struct mp_request_kind *kind, struct mp_comm *comm)
-{
-	if (!spares)
-		add_spares();
-	struct mp_request *request = spares;
-	spares = request->next_spare;
-	request->kind = kind;
-	request->comm = mp_comm_retain(comm);
-	request->is_active = true;
-	request->is_persistent = request->is_freed = request->is_reported = request->has_checksum = false;
-	request->state = request->partner = NULL;
-	request->type = NULL;
-	request->op.id = 0;
-	request->op.is_over = false;
-	request->op.outcome = MP_OK;
-	return request;
 }
 
 void mp_request_destroy(struct mp_request *request)
@@ -49,11 +30,7 @@ void mp_request_destroy(struct mp_request *request)
 		mp_request_destroy(request->partner);
 	if (request->kind->release)
 		request->kind->release(request);
-	mp_comm_release(request->comm);
-	request->kind = NULL;
-	request->is_active = false;
-	request->next_spare = spares;
-	spares = request;
+	mp_request_make_spare(request);
 }
 
 static void destroy_when_over(struct mp_op *op)

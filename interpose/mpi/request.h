@@ -53,9 +53,6 @@ struct mp_request {
 	struct mp_request *next_spare;
 };
 
-// An active request that is not over, which holds a reference to the communicator.
-struct mp_request *mp_request_create(const struct mp_request_kind *kind, struct mp_comm *comm);
-void mp_request_destroy(struct mp_request *request);
 // The program gives it up: it is destroyed once it is over.
 void mp_request_abandon(struct mp_request *request);
 // Destroys the request if the program has freed it.
@@ -77,7 +74,41 @@ static inline MPI_Request mp_request_handle(struct mp_request *request)
 extern struct mp_request_table {
 	struct mp_request **requests;
 	uint32_t count;
+	struct mp_request *spares;
 } mp_request_table;
+
+void mp_request_add_spares(void);
+
+// An active request that is not over, which holds a reference to the communicator.
+static inline struct mp_request *mp_request_create(const struct mp_request_kind *kind, struct mp_comm *comm)
+{
+	if (!mp_request_table.spares)
+		mp_request_add_spares();
+	struct mp_request *request = mp_request_table.spares;
+	mp_request_table.spares = request->next_spare;
+	request->kind = kind;
+	request->comm = mp_comm_retain(comm);
+	request->is_active = true;
+	request->is_persistent = request->is_freed = request->is_reported = request->has_checksum = false;
+	request->state = request->partner = NULL;
+	request->type = NULL;
+	request->op.id = 0;
+	request->op.is_over = false;
+	request->op.outcome = MP_OK;
+	return request;
+}
+
+// The last step of destroying a request, once it has no partner and its kind has released it.
+static inline void mp_request_make_spare(struct mp_request *request)
+{
+	mp_comm_release(request->comm);
+	request->kind = NULL;
+	request->is_active = false;
+	request->next_spare = mp_request_table.spares;
+	mp_request_table.spares = request;
+}
+
+void mp_request_destroy(struct mp_request *request);
 
 static inline struct mp_request *mp_request_by_number(intptr_t number)
 {

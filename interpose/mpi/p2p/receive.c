@@ -1,8 +1,7 @@
 // Receives that do their own matching.
 #include "interpose/mpi/p2p/transfer.h"
 
-static inline int receive_blocking(struct mp_call *call, const struct mp_transfer_arguments *arguments,
-                                   MPI_Status *status)
+MP_INLINE int receive_blocking(struct mp_call *call, const struct mp_transfer_arguments *arguments, MPI_Status *status)
 {
 	struct mp_op op;
 	struct mp_type *type = mp_make_op(call, MP_RECEIVES, arguments, &op);

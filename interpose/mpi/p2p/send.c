@@ -1,7 +1,7 @@
 // Standard, synchronous and ready sends.
 #include "interpose/mpi/p2p/transfer.h"
 
-static inline int send_blocking(struct mp_call *call, const struct mp_transfer_arguments *arguments, uint16_t flags)
+MP_INLINE int send_blocking(struct mp_call *call, const struct mp_transfer_arguments *arguments, uint16_t flags)
 {
 	struct mp_op op;
 	struct mp_type *type = mp_make_op(call, MP_SENDS, arguments, &op);

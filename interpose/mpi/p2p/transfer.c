@@ -1,7 +1,6 @@
 #include "interpose/mpi/p2p/transfer.h"
 
 #include "engine/memory.h"
-#include "interpose/mpi/p2p/checksum.h"
 
 bool mp_refuse_rank(struct mp_call *call, enum mp_direction direction, int rank)
 {
@@ -62,8 +61,7 @@ void mp_transfer_release(struct mp_request *request)
 
 static void start_send(struct mp_request *request, struct mp_call *call)
 {
-	mp_post(call, MP_SENDS, &request->op, request->flags);
-	mp_watch_buffer(request, &request->op.buffer);
+	mp_transfer_start(request, call, MP_SENDS);
 }
 
 static void finish_send(struct mp_request *request, struct mp_call *call)
@@ -73,7 +71,7 @@ static void finish_send(struct mp_request *request, struct mp_call *call)
 
 static void start_receive(struct mp_request *request, struct mp_call *call)
 {
-	mp_post(call, MP_RECEIVES, &request->op, request->flags);
+	mp_transfer_start(request, call, MP_RECEIVES);
 }
 
 static void finish_receive(struct mp_request *request, struct mp_call *call)
@@ -89,38 +87,6 @@ const struct mp_request_kind mp_receive_kind = {.start = start_receive,
                                                 .finish = finish_receive,
                                                 .cancel = mp_transfer_cancel,
                                                 .release = mp_transfer_release};
-
-struct mp_request *mp_transfer_create(struct mp_call *call, const struct mp_request_kind *kind,
-                                      enum mp_direction direction, const struct mp_transfer_arguments *arguments,
-                                      uint16_t flags)
-{
-	struct mp_request *request = mp_request_create(kind, call->comm);
-	struct mp_type *type = mp_make_op(call, direction, arguments, &request->op);
-	if (!type) {
-		mp_request_destroy(request);
-		return NULL;
-	}
-	request->type = mp_type_hold(type);
-	request->flags = flags;
-	request->is_persistent = flags & MP_OP_PERSISTENT;
-	request->is_active = !request->is_persistent;
-	return request;
-}
-
-int mp_transfer_hand_out(struct mp_call *call, const struct mp_request_kind *kind, enum mp_direction direction,
-                         const struct mp_transfer_arguments *arguments, uint16_t flags, MPI_Request *handle)
-{
-	struct mp_request *request = NULL;
-	if (mp_check_pointer(call, handle, "the request"))
-		request = mp_transfer_create(call, kind, direction, arguments, flags);
-	if (request && request->is_active)
-		kind->start(request, call);
-	if (request && call->failure)
-		mp_request_destroy(request);
-	else if (request)
-		*handle = mp_request_handle(request);
-	return mp_call_end(call);
-}
 
 void mp_transfer_use_copy(struct mp_request *request)
 {

@@ -2,11 +2,14 @@
 #pragma once
 
 #include "interpose/mpi/datatype/datatype.h"
-#include "interpose/mpi/request.h"
+#include "interpose/mpi/p2p/checksum.h"
 #include "interpose/mpi/status.h"
 
 // As a pattern's origin: MPI_PROC_NULL. Such an operation never reaches the engine.
 #define MP_NOBODY (MP_ANY - 1)
+
+// Inlined with a constant direction and flags, most of the tests below fall away.
+#define MP_INLINE static inline __attribute__((always_inline))
 
 enum mp_direction { MP_SENDS, MP_RECEIVES };
 
@@ -25,8 +28,8 @@ __attribute__((cold)) bool mp_refuse_rank(struct mp_call *call, enum mp_directio
 __attribute__((cold)) bool mp_refuse_tag(struct mp_call *call, int tag);
 __attribute__((cold)) bool mp_refuse_data(struct mp_call *call, int error_class, MPI_Count count);
 
-static inline bool mp_make_pattern(struct mp_call *call, enum mp_direction direction, int rank, int tag,
-                                   struct mp_pattern *pattern)
+MP_INLINE bool mp_make_pattern(struct mp_call *call, enum mp_direction direction, int rank, int tag,
+                               struct mp_pattern *pattern)
 {
 	const struct mp_comm *comm = call->comm;
 	if ((uint32_t)rank < comm->peers.size) {
@@ -46,7 +49,7 @@ static inline bool mp_make_pattern(struct mp_call *call, enum mp_direction direc
 }
 
 // Sets all that the operation needs beside its pattern, site and flags. Returns its type, not yet held, or null.
-static inline struct mp_type *mp_make_buffer(struct mp_call *call, const struct mp_data *data, struct mp_op *op)
+MP_INLINE struct mp_type *mp_make_buffer(struct mp_call *call, const struct mp_data *data, struct mp_op *op)
 {
 	struct mp_type *type;
 	int error = mp_describe_buffer(data->address, data->count, data->type, &op->buffer, &type);
@@ -62,8 +65,8 @@ static inline struct mp_type *mp_make_buffer(struct mp_call *call, const struct 
 	return type;
 }
 
-static inline struct mp_type *mp_make_op(struct mp_call *call, enum mp_direction direction,
-                                         const struct mp_transfer_arguments *arguments, struct mp_op *op)
+MP_INLINE struct mp_type *mp_make_op(struct mp_call *call, enum mp_direction direction,
+                                     const struct mp_transfer_arguments *arguments, struct mp_op *op)
 {
 	if (!mp_make_pattern(call, direction, arguments->rank, arguments->tag, &op->pattern))
 		return NULL;
@@ -77,7 +80,7 @@ static inline void mp_skip_op(struct mp_op *op)
 	op->is_over = true;
 }
 
-static inline void mp_post(struct mp_call *call, enum mp_direction direction, struct mp_op *op, uint16_t flags)
+MP_INLINE void mp_post(struct mp_call *call, enum mp_direction direction, struct mp_op *op, uint16_t flags)
 {
 	if (op->pattern.origin == MP_NOBODY) {
 		mp_skip_op(op);
@@ -123,12 +126,51 @@ void mp_describe_receive(const struct mp_op *op, MPI_Status *status);
 extern const struct mp_request_kind mp_send_kind, mp_receive_kind;
 
 // A request that is not yet started, or null if an argument is bad. Its `state` is freed with it.
-struct mp_request *mp_transfer_create(struct mp_call *call, const struct mp_request_kind *kind,
-                                      enum mp_direction direction, const struct mp_transfer_arguments *arguments,
-                                      uint16_t flags);
+MP_INLINE struct mp_request *mp_transfer_create(struct mp_call *call, const struct mp_request_kind *kind,
+                                                enum mp_direction direction,
+                                                const struct mp_transfer_arguments *arguments, uint16_t flags)
+{
+	struct mp_request *request = mp_request_create(kind, call->comm);
+	struct mp_type *type = mp_make_op(call, direction, arguments, &request->op);
+	if (!type) {
+		mp_request_destroy(request);
+		return NULL;
+	}
+	request->type = mp_type_hold(type);
+	request->flags = flags;
+	request->is_persistent = flags & MP_OP_PERSISTENT;
+	request->is_active = !request->is_persistent;
+	return request;
+}
+
+MP_INLINE void mp_transfer_start(struct mp_request *request, struct mp_call *call, enum mp_direction direction)
+{
+	mp_post(call, direction, &request->op, request->flags);
+	if (direction == MP_SENDS)
+		mp_watch_buffer(request, &request->op.buffer);
+}
+
 // For a nonblocking call, or with MP_OP_PERSISTENT for the call that initialises one. Drops the lock.
-int mp_transfer_hand_out(struct mp_call *call, const struct mp_request_kind *kind, enum mp_direction direction,
-                         const struct mp_transfer_arguments *arguments, uint16_t flags, MPI_Request *handle);
+MP_INLINE int mp_transfer_hand_out(struct mp_call *call, const struct mp_request_kind *kind,
+                                   enum mp_direction direction, const struct mp_transfer_arguments *arguments,
+                                   uint16_t flags, MPI_Request *handle)
+{
+	struct mp_request *request = mp_check_pointer(call, handle, "the request")
+	                                     ? mp_transfer_create(call, kind, direction, arguments, flags)
+	                                     : NULL;
+	if (!request)
+		return mp_call_end(call);
+	if (request->is_active && (kind == &mp_send_kind || kind == &mp_receive_kind))
+		mp_transfer_start(request, call, direction);
+	else if (request->is_active)
+		kind->start(request, call);
+	if (call->failure)
+		mp_request_destroy(request);
+	else
+		*handle = mp_request_handle(request);
+	return mp_call_end(call);
+}
+
 // Makes the send read from a packed copy, which is the request's `state`.
 void mp_transfer_use_copy(struct mp_request *request);
 
