@@ -7,6 +7,7 @@
 
 enum {
 	SPINS = 400,          // empty passes before the first yield, when the processor is ours alone
+	EAGER_SPINS = 64,     // the first of those, in which a pause would be 5% of a message's time
 	CROWDED_YIELDS = 50,  // before sleeping, when it is not
 	CROWDING_MEMORY = 16, // quick yields that show it to be ours again
 	PASSES_PER_TURN = 64, // fruitful passes before others get the lock
@@ -158,8 +159,8 @@ bool mp_wait(struct mp_runtime *runtime, struct mp_wait *wait)
 			if (++passes % PASSES_PER_TURN == 0)
 				is_in_time = give_way(runtime, &waiting);
 		} else if (spins < spin_budget(runtime)) {
-			spins++;
-			mp_relax();
+			if (++spins > EAGER_SPINS)
+				mp_relax();
 		} else {
 			is_in_time = give_way(runtime, &waiting);
 		}
