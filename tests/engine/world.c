@@ -203,7 +203,7 @@ static void locate(void *owner, uint32_t rank, struct mp_address *address)
 static void emit(struct mp_sink *sink, enum mp_event_kind kind, struct mp_record *record)
 {
 	const struct rank *rank = MP_CONTAINER(sink, struct rank, sink);
-	rank->world->config.on_event(rank->world->config.owner, rank->number, kind, record->payload);
+	rank->world->config.on_event(rank->world->config.owner, rank->number, kind, (const void *)record->payload);
 }
 
 struct world *world_create(const struct world_config *config)
