@@ -19,12 +19,34 @@ static struct mp_process *await_match(struct mp_process *process, uint64_t id)
 	return op->message->state < MP_MAIL_MATCHED && op->selector.peer != process ? op->selector.peer : NULL;
 }
 
+static bool needs_every_member(const struct mp_operation *op)
+{
+	return op && op->kind == MP_COLLECTIVE && op->flags & MP_OP_BLOCKING && op->comm && !op->comm->groups[1].size &&
+	       (op->collective.kind == MP_BARRIER || (op->collective.kind == MP_ALLREDUCE && op->collective.recv_size));
+}
+
+// On a board no message ties an end to the other members' starts, and they record those after posting.
+static struct mp_process *await_members(struct mp_process *process, uint64_t id)
+{
+	const struct mp_operation *op = mp_operation_of(process, id);
+	if (process->observed || !needs_every_member(op) || op->collective.number < op->comm->meeting.number)
+		return NULL;
+	struct mp_communicator *comm = op->comm;
+	if (op->collective.number > comm->meeting.number)
+		comm->meeting = (typeof(comm->meeting)){.number = op->collective.number};
+	for (; comm->meeting.ranks < comm->groups[0].size; comm->meeting.ranks++)
+		if (mp_collectives_started(process->model, comm, 0, comm->meeting.ranks) <= comm->meeting.number)
+			return mp_member(process->model, comm, 0, comm->meeting.ranks);
+	return NULL;
+}
+
 struct mp_process *mp_model_awaits(struct mp_model *model, const struct mp_event *event)
 {
 	const union mp_event_payload *payload = event->payload;
 	enum mp_event_kind kind = event->kind;
 	bool is_status = kind == MP_EVENT_status_observed || kind == MP_EVENT_probe_observed;
-	if (!is_status && kind != MP_EVENT_message_parked && kind != MP_EVENT_recv_matched &&
+	bool ends_collective = kind == MP_EVENT_collective_completed && payload->collective_completed.outcome == MP_OK;
+	if (!is_status && !ends_collective && kind != MP_EVENT_message_parked && kind != MP_EVENT_recv_matched &&
 	    kind != MP_EVENT_recv_served && kind != MP_EVENT_send_granted &&
 	    (kind != MP_EVENT_send_completed || payload->send_completed.outcome != MP_OK))
 		return NULL;
@@ -33,6 +55,8 @@ struct mp_process *mp_model_awaits(struct mp_model *model, const struct mp_event
 		return NULL;
 	if (is_status)
 		return mp_awaited_by_status(process, event);
+	if (ends_collective)
+		return await_members(process, payload->collective_completed.op);
 	if (kind == MP_EVENT_message_parked)
 		return await_send(process, payload->message_parked.peer, payload->message_parked.message);
 	if (kind == MP_EVENT_recv_matched)

@@ -2,7 +2,8 @@
 //
 // Each process's events must come in order of `seq`, and processes may be interleaved in any way. Replaying a
 // recording (analyze/read/recording.h) also gives causal order: a message's send_posted comes before its
-// message_parked and recv_matched, and a rendezvous is granted or completed after its match.
+// message_parked and recv_matched, a rendezvous is granted or completed after its match, and a blocking barrier or
+// allreduce ends after every member has started it.
 #pragma once
 
 #include "analyze/model/objects.h"

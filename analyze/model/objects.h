@@ -116,6 +116,9 @@ struct mp_communicator {
 	char *name;                // the last that any member gave it; may be empty
 	uint64_t collective_time;  // when a member last started one
 	uint64_t *departed[2];     // null, or by rank the `collectives` of each member that has freed it
+	struct {
+		uint32_t number, ranks;
+	} meeting; // the last collective that needs every member, and how many ranks from 0 on are known to be in it
 	uint32_t references;
 };
 

@@ -120,13 +120,14 @@ static void skew_clocks(struct script *script, uint64_t *random)
 		line->event.time += line->event.identity.rank % 2 == ahead ? skew : 0;
 }
 
-// A send's event is written after its message has left.
-static void stamp_sends_late(struct script *script, uint64_t *random)
+// A send's event is written after its message has left, and a short allreduce's after its notice is posted.
+static void stamp_causes_late(struct script *script, uint64_t *random)
 {
 	uint64_t latest[RANKS] = {0};
 	MP_EACH (line, script->lines) {
 		uint64_t *time = &latest[line->event.identity.rank];
-		line->event.time += line->event.kind == MP_EVENT_send_posted ? mp_random_below(random, 100000) : 0;
+		if (line->event.kind == MP_EVENT_send_posted || line->event.kind == MP_EVENT_collective_started)
+			line->event.time += mp_random_below(random, 100000);
 		*time = line->event.time = line->event.time > *time ? line->event.time : *time;
 	}
 }
@@ -163,19 +164,28 @@ static void check_send_came_first(void *matches, const struct mp_step *step)
 	++*(unsigned *)matches;
 }
 
+static void check_everyone_started(void *ends, const struct mp_step *step)
+{
+	const struct mp_operation *op = step->op;
+	for (uint32_t rank = 0; rank < RANKS; rank++)
+		CHECK(mp_collectives_started(op->process->model, op->comm, 0, rank) > op->collective.number);
+	++*(unsigned *)ends;
+}
+
 static void causes_come_before_their_effects(void)
 {
 	for (uint64_t seed = 1; seed <= SEEDS; seed++) {
 		struct script script = script_of_halo(RANKS, STEPS, MP_ANY, seed);
 		uint64_t random = seed;
-		stamp_sends_late(&script, &random);
+		stamp_causes_late(&script, &random);
 		skew_clocks(&script, &random);
 		struct mp_recording *recording = script_record(&script);
 		struct mp_model *model = mp_model_create();
-		unsigned matches = 0;
+		unsigned matches = 0, ends = 0;
 		mp_subscribe(model, MP_EVENT_recv_matched, check_send_came_first, &matches);
+		mp_subscribe(model, MP_EVENT_collective_completed, check_everyone_started, &ends);
 		mp_recording_replay(recording, model, UINT64_MAX);
-		CHECK(matches == 2 * RANKS * STEPS && model->events == script.lines.count);
+		CHECK(matches == 2 * RANKS * STEPS && ends == RANKS * STEPS && model->events == script.lines.count);
 		mp_model_destroy(model);
 		mp_recording_close(recording);
 		script_free(&script);
