@@ -25,7 +25,7 @@ run_test() {
 	0) echo "ok   $name" ;;
 	"$SKIPPED") echo "skip $name: $(tail -n 1 "$folder.log")" ;;
 	*)
-		echo "FAIL $name"
+		echo "FAIL $name: $(grep -avE '^(harness\.sh:|$)' "$folder.log" | tail -n 1)"
 		tail -n 40 "$folder.log" | sed 's/^/     | /'
 		;;
 	esac
