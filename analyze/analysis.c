@@ -164,8 +164,18 @@ static void remark_on_inference(struct mp_analysis *analysis)
 		}
 }
 
+// A recorder outlives its job for a moment, or for as long as the command of `matchpoint run` goes on.
+static bool are_all_gone(const struct mp_model *model)
+{
+	MP_EACH (process, model->processes)
+		if (!(*process)->ended && !(*process)->vanished)
+			return false;
+	return model->processes.count == model->ranks;
+}
+
 void mp_analysis_finish(struct mp_analysis *analysis)
 {
+	analysis->is_live &= !are_all_gone(analysis->model);
 	mp_infer_last_matches(analysis->model);
 	remark_on_inference(analysis);
 	list_missing(analysis);

@@ -93,6 +93,9 @@ test_a_target_that_never_polls() {
 	wait "$run" || status=$?
 	matchpoint explain --json trace >report.json || [ "$status" = 66 ]
 	expect_finding deadlock no-progress 'fi_writemsg needs rank . to poll'
+	# A recorder that has yet to leave holds this lock.
+	expect_status 66 flock trace/*/recording matchpoint explain --json trace
+	cmp out report.json
 }
 
 test_claimed_and_discarded_messages_are_not_lost() {

@@ -193,6 +193,15 @@ test_live_job_is_read_and_not_disturbed() {
 	expect_clean trace
 }
 
+test_killed_job_is_over_before_its_recorder_leaves() {
+	start matchpoint run -o trace -- sh -c "$JOB mark:running until:never; while [ ! -e end ]; do sleep 0.05; done"
+	eventually test -e running
+	kill -KILL "$(pids_of job.mpich)"
+	eventually report trace 'any(.missing[]; test("stops without an ending"))' 2>/dev/null
+	touch end
+	expect_end 0
+}
+
 test_burst_loses_no_event() {
 	expect_status 0 matchpoint run -o trace -- "$JOB" burst:200000
 	expect_text err 'no findings'
