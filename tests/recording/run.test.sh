@@ -178,6 +178,8 @@ test_ranks_of_a_killed_launcher_are_stopped() {
 	start matchpoint run -o trace -- sh -c "$JOB mark:running until:never & while [ ! -e running ]; do sleep 0.05; done; exit 5"
 	expect_end 5
 	expect_text err 'left behind'
+	flock --nonblock trace/*/recording true
+	[ -z "$(find /tmp /dev/shm -maxdepth 1 -name '*lttng*')" ]
 }
 
 test_bad_input_is_refused() {

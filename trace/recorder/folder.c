@@ -12,6 +12,9 @@
 
 #include "trace/system.h"
 
+// The locked file `recording` of this node.
+static int mark = -1;
+
 static char *numbered(const char *path, unsigned number)
 {
 	return number == 1 ? mp_print("%s", path) : mp_print("%s.%u", path, number);
@@ -56,15 +59,20 @@ char *mp_choose_trace_folder(const char *wanted, uint32_t job)
 	}
 }
 
-// The lock lasts as long as the process.
 static bool mark_as_recording(const char *folder, uint32_t job)
 {
 	char *path = mp_print("%s/recording", folder);
-	int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	mark = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 	free(path);
-	flock(file, LOCK_EX);
-	return file >= 0 && dprintf(file, "%u\n", job) > 0 &&
-	       (!sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE) || errno != ENOSPC);
+	flock(mark, LOCK_EX);
+	return mark >= 0 && dprintf(mark, "%u\n", job) > 0 &&
+	       (!sync_file_range(mark, 0, 0, SYNC_FILE_RANGE_WRITE) || errno != ENOSPC);
+}
+
+void mp_release_node_folder(void)
+{
+	close(mark);
+	mark = -1;
 }
 
 // A rename cannot replace a folder that has something in it.

@@ -9,5 +9,7 @@
 char *mp_choose_trace_folder(const char *wanted, uint32_t job);
 // Makes a new folder named after this host, and returns its path. Returns null and sets errno on failure.
 char *mp_make_node_folder(const char *trace, uint32_t job);
+// Says that nothing more will be written in it.
+void mp_release_node_folder(void);
 // Whether no recorder is using it.
 bool mp_node_folder_is_abandoned(const char *folder);

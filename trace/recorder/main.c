@@ -42,7 +42,7 @@ struct recorder {
 	int64_t next_tick_ms, next_restate_ms;
 	uint32_t deaths;
 	bool is_stirred; // some process may have written events since all last restated
-	bool is_stopping, is_overrun, has_failures;
+	bool is_stopping, is_killing, is_overrun, has_failures;
 	bool holds_stopped; // so that they neither go on nor complain of dead peers until they are killed
 };
 
@@ -86,6 +86,8 @@ static void welcome(struct recorder *recorder, struct mp_member *member, const s
 
 static void obey_orders(struct recorder *recorder)
 {
+	if (!recorder->board)
+		return;
 	struct mp_orders orders = mp_board_read_orders(recorder->board);
 	if (orders.stop && !recorder->is_stopping) {
 		recorder->is_stopping = true;
@@ -94,6 +96,7 @@ static void obey_orders(struct recorder *recorder)
 		MP_EMIT(&recorder->sink, job_stopped, orders.reason);
 		mp_members_tell_live(&recorder->members, MP_REPLY_STOP);
 	}
+	recorder->is_killing |= orders.kill;
 	for (const struct mp_member *member = recorder->members.list; member && orders.kill; member = member->next)
 		if (member->standing != MP_GUEST && member->pid > 0)
 			kill(member->pid, SIGKILL);
@@ -107,8 +110,9 @@ static void drop(struct recorder *recorder, struct mp_member *member)
 	if (last.standing == MP_LIVE)
 		MP_EMIT(&recorder->sink, process_vanished, last.identity.job, last.identity.rank, recorder->deaths++,
 		        signal);
-	// The last line closes as the recorder exits, which tells `matchpoint run` that nothing is left.
-	if (recorder->members.list)
+	// The last line closes as the recorder exits, which tells `matchpoint run` that nothing is left. Those of
+	// killed processes may close after its own.
+	if (recorder->members.list && !recorder->is_killing)
 		close(last.line);
 	else
 		epoll_ctl(recorder->poller, EPOLL_CTL_DEL, last.line, NULL);
@@ -133,6 +137,8 @@ static void serve(struct recorder *recorder, struct mp_member *member)
 		} else if (request.kind == MP_REQUEST_LEAVE && member->standing == MP_LIVE) {
 			mp_members_leave(&recorder->members, member);
 		} else if (request.kind == MP_REQUEST_LOOK) {
+			// At once: the sender removes the board as soon as its line is closed.
+			obey_orders(recorder);
 			recorder->next_tick_ms = 0;
 		} else if (request.kind == MP_REQUEST_FAILED) {
 			if (!recorder->has_failures)
@@ -196,7 +202,7 @@ static void settle(struct recorder *recorder, bool has_changed)
 {
 	struct mp_members *members = &recorder->members;
 	bool is_due = has_changed || mp_now_ms() >= recorder->next_tick_ms;
-	if (is_due && recorder->board)
+	if (is_due)
 		obey_orders(recorder);
 	if (is_due && recorder->recording.provider && members->tally.live)
 		watch_recording(recorder);
@@ -300,8 +306,10 @@ int main(int argc, char **argv)
 	recorder.members.lane_loads = mp_allocate_zeroed(recorder.members.lanes, sizeof(uint32_t));
 
 	serve_all(&recorder);
+	mp_release_node_folder();
 	close(MP_RECORDER_LISTENER);
 	mp_recording_end(&recorder.recording, recorder.members.tally.attached);
+	mp_members_outlast(&recorder.members);
 	mp_wait_files_remove();
 	// LTTng-UST's destructor has nothing left to do.
 	_exit(EXIT_SUCCESS);

@@ -1,6 +1,8 @@
 #include "trace/recorder/members.h"
 
+#include <poll.h>
 #include <sys/param.h>
+#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -9,7 +11,11 @@
 #include "engine/memory.h"
 #include "trace/system.h"
 
-enum { SPOILT = 1 << 16 };
+enum {
+	SPOILT = 1 << 16,
+	// A process that closed its line with `exec` lives on.
+	DEATH_WAIT_MS = 1000,
+};
 
 struct mp_member *mp_members_accept(struct mp_members *members, int listener)
 {
@@ -70,8 +76,24 @@ void mp_members_remove(struct mp_members *members, struct mp_member *member)
 		mp_members_leave(members, member);
 		members->lane_loads[member->lane] |= SPOILT;
 	}
+	if (member->standing != MP_GUEST) {
+		members->departed = mp_reallocate(members->departed, members->departures + 1, sizeof(pid_t));
+		members->departed[members->departures++] = member->pid;
+	}
 	DL_DELETE(members->list, member);
 	free(member);
+}
+
+void mp_members_outlast(const struct mp_members *members)
+{
+	int64_t deadline = mp_now_ms() + DEATH_WAIT_MS;
+	for (uint32_t left = members->departures; left--;) {
+		int process = pidfd_open(members->departed[left], 0);
+		if (process < 0)
+			continue;
+		poll(&(struct pollfd){.fd = process, .events = POLLIN}, 1, (int)MAX(deadline - mp_now_ms(), 0));
+		close(process);
+	}
 }
 
 void mp_members_count(struct mp_members *members)

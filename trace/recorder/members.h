@@ -27,6 +27,8 @@ struct mp_members {
 	struct mp_tally tally;
 	uint32_t lanes;
 	uint32_t *lane_loads; // a process that vanished may have spoilt its lane, and so counts for ever
+	pid_t *departed;      // the processes whose lines have closed
+	uint32_t departures;
 };
 
 // Returns null if nobody is waiting.
@@ -34,6 +36,8 @@ struct mp_member *mp_members_accept(struct mp_members *members, int listener);
 void mp_members_join(struct mp_members *members, struct mp_member *member, const struct mp_request *request);
 void mp_members_leave(struct mp_members *members, struct mp_member *member);
 void mp_members_remove(struct mp_members *members, struct mp_member *member);
+// A dying process closes its line before its other files. Waits briefly until those that departed have closed them all.
+void mp_members_outlast(const struct mp_members *members);
 uint32_t mp_members_safest_lane(const struct mp_members *members);
 // Brings `tally` up to date.
 void mp_members_count(struct mp_members *members);
