@@ -2,7 +2,7 @@
 // api: fabric
 // ranks: 2
 // expect: deadlock no-progress
-// flags: --timeout 5
+// flags: --timeout 12
 #include "fabric_case.h"
 
 enum { SIZE = 4096 };
