@@ -81,7 +81,11 @@ void mp_finding_advise(struct mp_finding *finding, const char *format, ...)
 
 void mp_finding_detail(struct mp_finding *finding, const char *format, ...)
 {
-	MP_PUSH(finding->details, MP_FORMAT_ARGUMENTS(format));
+	char *sentence = MP_FORMAT_ARGUMENTS(format);
+	MP_EACH (said, finding->details)
+		if (!strcmp(*said, sentence))
+			return free(sentence);
+	MP_PUSH(finding->details, sentence);
 }
 
 static struct mp_location *obtain_location(struct mp_finding *finding, struct mp_site *site, const char *role)

@@ -139,8 +139,9 @@ void mp_report_library_stalls(struct mp_scene *scene)
 	if (!shown)
 		return;
 	struct mp_finding *finding;
-	mp_find_hang(scene, shown->party->process, &(struct mp_fault){"library-stall", .severity = MP_ERROR}, &finding);
-	describe(finding, shown);
+	struct mp_fault fault = {"library-stall", .severity = MP_ERROR};
+	if (mp_find_hang(scene, shown->party->process, &fault, &finding))
+		describe(finding, shown);
 	mp_locate_blocker(finding, shown);
 	if (message_of(shown))
 		mp_locate_transfer(finding, message_of(shown));

@@ -64,7 +64,7 @@ test_options_that_need_the_engine_are_refused() {
 
 test_a_stall_of_the_provider_is_not_the_programs() {
 	with_fault lose 66 receives --hang-timeout 1
-	expect_json report.json '.findings[0].kind == "library-stall"'
+	expect_json report.json '.findings[0] | .kind == "library-stall" and (.comparison | length == 2)'
 }
 
 observe_case() {

@@ -18,6 +18,7 @@ def judge_faulty:
 	| if $right == [] or ($cause != "" and $right[0].cause != $cause) then "expected \($kind) \($cause), found: \($all | names)"
 	  elif $right[0].severity == "error" and ($all | errors)[0] != $right[0] then "the root cause is not first: \($all | names)"
 	  elif $unrelated != [] then "unrelated errors: \($unrelated | names)"
+	  elif any($all[].details; length != (unique | length)) then "a finding repeats itself"
 	  elif $marked - $lines != [] then "the finding does not point at lines \($marked - $lines)"
 	  elif $exit != "" and $exit != ($status | tostring) then "the run exited \($status), not \($exit)"
 	  elif ($all | errors != []) and $status != 66 then "errors were found but the run exited \($status)"
