@@ -131,7 +131,7 @@ enter_sandbox() {
 	cp mpich/job "$JOB"
 	cp openmpi/job "$OPENMPI_JOB"
 	cd /tmp/work || exit
-	unset TMPDIR LTTNG_HOME
+	unset TMPDIR LTTNG_HOME OMPI_MCA_orte_tmpdir_base
 	export HOME=/tmp/work
 	before=$(leftovers)
 	trap 'echo "${BASH_SOURCE[0]##*/}:$LINENO: $BASH_COMMAND" >&2' ERR

@@ -18,6 +18,8 @@ run_test() {
 		set -eEo pipefail
 		trap 'echo "${BASH_SOURCE[0]##*/}:$LINENO: $BASH_COMMAND" >&2' ERR
 		cd "$folder"
+		# Jobs of Open MPI that run side by side would remove each other's session folders.
+		export OMPI_MCA_orte_tmpdir_base=$folder.ompi
 		"$@"
 	) >"$folder.log" 2>&1
 	status=$?
