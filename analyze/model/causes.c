@@ -46,8 +46,9 @@ struct mp_process *mp_model_awaits(struct mp_model *model, const struct mp_event
 	enum mp_event_kind kind = event->kind;
 	bool is_status = kind == MP_EVENT_status_observed || kind == MP_EVENT_probe_observed;
 	bool ends_collective = kind == MP_EVENT_collective_completed && payload->collective_completed.outcome == MP_OK;
-	if (!is_status && !ends_collective && kind != MP_EVENT_message_parked && kind != MP_EVENT_recv_matched &&
-	    kind != MP_EVENT_recv_served && kind != MP_EVENT_send_granted &&
+	bool is_death = kind == MP_EVENT_peer_lost && payload->peer_lost.loss == MP_LOSS_DIED;
+	if (!is_status && !ends_collective && !is_death && kind != MP_EVENT_message_parked &&
+	    kind != MP_EVENT_recv_matched && kind != MP_EVENT_recv_served && kind != MP_EVENT_send_granted &&
 	    (kind != MP_EVENT_send_completed || payload->send_completed.outcome != MP_OK))
 		return NULL;
 	struct mp_process *process = mp_model_process(model, event->identity);
@@ -55,6 +56,9 @@ struct mp_process *mp_model_awaits(struct mp_model *model, const struct mp_event
 		return NULL;
 	if (is_status)
 		return mp_awaited_by_status(process, event);
+	// All that a process recorded came before its death.
+	if (is_death)
+		return mp_peer_of(process, payload->peer_lost.peer);
 	if (ends_collective)
 		return await_members(process, payload->collective_completed.op);
 	if (kind == MP_EVENT_message_parked)

@@ -90,12 +90,17 @@ static void make_gaps(struct script *script, uint64_t *random)
 	}
 }
 
-static uint64_t first_seq_of(const struct script *script, uint32_t rank, enum mp_event_kind kind)
+static struct line *first_line_of(struct script *script, uint32_t rank, enum mp_event_kind kind)
 {
-	const struct line *line = script->lines.items;
+	struct line *line = script->lines.items;
 	while (line->event.identity.rank != rank || line->event.kind != kind)
 		line++;
-	return line->event.seq;
+	return line;
+}
+
+static uint64_t first_seq_of(struct script *script, uint32_t rank, enum mp_event_kind kind)
+{
+	return first_line_of(script, rank, kind)->event.seq;
 }
 
 static void overwrite_all_history(struct script *script, uint64_t *random)
@@ -192,6 +197,35 @@ static void causes_come_before_their_effects(void)
 	}
 }
 
+static void check_nothing_is_left_of_peer(void *left, const struct mp_step *step)
+{
+	CHECK(step->peer->events == *(uint64_t *)left);
+	*(uint64_t *)left = 0;
+}
+
+static void a_death_is_noticed_after_the_last_event_of_the_dead(void)
+{
+	enum { WITNESS = 0, VICTIM = 1 };
+	for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+		struct script script = script_of_halo(RANKS, STEPS, CULPRIT, seed);
+		struct line *loss = first_line_of(&script, WITNESS, MP_EVENT_state_begun);
+		loss->event.kind = MP_EVENT_peer_lost;
+		loss->payload.peer_lost =
+		        (struct mp_peer_lost_event){.peer = VICTIM, .loss = MP_LOSS_DIED, .error = ""};
+		drop(&script, WITNESS, loss->event.seq + 1, UINT64_MAX);
+		skew_clocks(&script, &(uint64_t){seed});
+		struct mp_recording *recording = script_record(&script);
+		struct mp_model *model = mp_model_create();
+		uint64_t left = script.seqs.items[VICTIM];
+		mp_subscribe(model, MP_EVENT_peer_lost, check_nothing_is_left_of_peer, &left);
+		mp_recording_replay(recording, model, UINT64_MAX);
+		CHECK(!left);
+		mp_model_destroy(model);
+		mp_recording_close(recording);
+		script_free(&script);
+	}
+}
+
 int main(void)
 {
 	RUN(a_whole_trace_gives_the_culprit);
@@ -199,4 +233,5 @@ int main(void)
 	RUN(missing_events_are_never_proof);
 	RUN(clocks_do_not_change_the_verdict);
 	RUN(causes_come_before_their_effects);
+	RUN(a_death_is_noticed_after_the_last_event_of_the_dead);
 }
