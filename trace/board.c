@@ -10,6 +10,7 @@
 #include "engine/memory.h"
 #include "trace/system.h"
 
+#define REFUSAL_MARK "refused"
 #define STOP_MARK(constant, text) "stop-" text,
 static const char *const stop_marks[] = {MP_VALUES_stop_reason(STOP_MARK)};
 
@@ -76,6 +77,19 @@ void mp_board_order_stop(const char *board, enum mp_stop_reason reason)
 void mp_board_order_kill(const char *board)
 {
 	mp_board_mark(board, "kill");
+}
+
+void mp_board_note_refusal(const char *board)
+{
+	mp_board_mark(board, REFUSAL_MARK);
+}
+
+bool mp_board_has_refusal(const char *board)
+{
+	char *path = mp_print("%s/" REFUSAL_MARK, board);
+	bool is_there = !access(path, F_OK);
+	free(path);
+	return is_there;
 }
 
 // Lists the folder, because NFS remembers that a name was missing until then.

@@ -35,5 +35,9 @@ void mp_board_order_stop(const char *board, enum mp_stop_reason reason);
 void mp_board_order_kill(const char *board);
 struct mp_orders mp_board_read_orders(const char *board);
 
+// A process has ended itself because matchpoint cannot serve it.
+void mp_board_note_refusal(const char *board);
+bool mp_board_has_refusal(const char *board);
+
 // Creates an empty file, which even a full disk has room for. Fails if it is there already.
 bool mp_board_mark(const char *board, const char *name);

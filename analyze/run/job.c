@@ -291,6 +291,7 @@ void mp_job_end(struct mp_job *job)
 {
 	if (job->is_stopped)
 		kill_job(job);
+	job->was_refused = mp_board_has_refusal(job->workspace.board);
 	mp_witness_end(&job->witness);
 	mp_line_close(job->line);
 	job->line = -1;

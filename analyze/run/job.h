@@ -34,6 +34,7 @@ struct mp_job {
 	int signal;  // the SIGINT or SIGTERM that stopped the job, or 0
 	bool is_stopped;
 	enum mp_stop_reason reason;
+	bool was_refused; // set by mp_job_end: matchpoint could not serve one of its processes
 
 	int line; // keeps this node's recorder between one process and the next
 	sigset_t original_mask;

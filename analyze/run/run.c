@@ -128,6 +128,9 @@ int mp_run_command(int argc, char **argv)
 	mp_job_end(&job);
 	if (!job.placement.is_per_rank)
 		verdict = report(&job);
+	// A launcher may put a status of its own in place of the refused rank's.
+	if (job.status && job.was_refused)
+		job.status = MP_EXIT_FAILED;
 	int status = verdict ?: job.status;
 	mp_job_free(&job);
 	mp_suppressions_free(plan.suppressions);

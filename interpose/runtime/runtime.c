@@ -7,6 +7,7 @@
 #include "interpose/runtime/first_thread.h"
 #include "interpose/runtime/private.h"
 #include "interpose/runtime/script.h"
+#include "trace/board.h"
 
 enum { EXIT_MISUSE = 125, KILL_WAIT_SECONDS = 10 };
 
@@ -22,6 +23,9 @@ void mp_runtime_refuse(const char *format, ...)
 	va_end(arguments);
 	fprintf(stderr, "matchpoint: %s\n", line);
 	fflush(NULL);
+	const char *board = getenv("MATCHPOINT_BOARD");
+	if (board)
+		mp_board_note_refusal(board);
 	_exit(EXIT_MISUSE);
 }
 

@@ -208,6 +208,12 @@ test_bad_input_is_refused() {
 	[ -z "$(find . -name 'matchpoint-*')" ] && [ -e full/notes ]
 }
 
+# Launchers give the status of whichever rank they happen to look at, or one of their own.
+test_a_refusal_in_a_rank_outweighs_the_launchers_status() {
+	expect_status 125 matchpoint run -o trace --rails ofi:pigeon -- sh -c "mpirun.mpich -n 2 $JOB || exit 1"
+	expect_text err "no provider 'pigeon'"
+}
+
 test_sizes_take_units() {
 	for size in 0 64K 64k 1.5M 1GiB; do
 		expect_status 0 env MATCHPOINT_NO_TRACE=1 MATCHPOINT_EAGER_LIMIT=$size LD_PRELOAD="$LIBRARY" "$JOB" ring:1
