@@ -6,6 +6,8 @@
 
 #define REPORT_PERIOD (100 * MP_MILLISECOND)
 #define STALL_TIME MP_SECOND
+// One noisy look can make a stalled process seem to work for this long.
+#define SETTLING_TIME (1500 * MP_MILLISECOND)
 #define PROMPT_PERIOD MP_MILLISECOND
 // Programs that make one host call tend to make more, and waking the monitor for each would slow them.
 #define PROMPT_TIME (50 * MP_MILLISECOND)
@@ -17,6 +19,7 @@ struct monitor {
 	struct mp_runtime *runtime;
 	uint64_t next_report, prompt_until;
 	uint64_t movement_after_turn;
+	uint64_t stalled_at; // the latest look that found a stall, or 0 if anything has moved since
 };
 
 // States the host calls that have lasted since the previous look. Returns whether a thread is in one.
@@ -62,8 +65,9 @@ static void sense_host(struct mp_runtime_private *internal)
 	internal->host_sensed = sensed;
 }
 
-static void watch_for_stall(struct mp_runtime *runtime, uint64_t now)
+static void watch_for_stall(struct monitor *monitor, uint64_t now)
 {
+	struct mp_runtime *runtime = monitor->runtime;
 	struct mp_runtime_private *internal = runtime->internal;
 	sense_host(internal);
 	uint64_t movement = mp_movement(runtime);
@@ -76,6 +80,7 @@ static void watch_for_stall(struct mp_runtime *runtime, uint64_t now)
 		internal->quiet_since = now;
 		internal->activity = MP_ACTIVITY_WORKING;
 		mp_forget_activity(runtime);
+		monitor->stalled_at = 0;
 	}
 	if (internal->is_stall_stated && internal->activity != before)
 		MP_EMIT(runtime->sink, activity_changed, .activity = internal->activity);
@@ -83,14 +88,23 @@ static void watch_for_stall(struct mp_runtime *runtime, uint64_t now)
 	// A steady judgement has given a polling thread the time to state its polls.
 	bool is_stalled = internal->activity != MP_ACTIVITY_WORKING && internal->activity == before &&
 	                  now - internal->quiet_since >= STALL_TIME;
+	if (is_stalled)
+		monitor->stalled_at = now;
 	if (is_stalled && !internal->is_stall_stated) {
 		mp_emit_state(runtime, MP_STATE_STALLED);
 		internal->is_stall_stated = true;
 	}
 }
 
-static void report(struct mp_runtime *runtime, uint64_t now)
+// Whether a stall has just ended without any movement, and may be about to be found again.
+static bool is_in_doubt(const struct monitor *monitor, uint64_t now)
 {
+	return monitor->stalled_at && monitor->stalled_at != now && now - monitor->stalled_at < SETTLING_TIME;
+}
+
+static void report(struct monitor *monitor, uint64_t now)
+{
+	struct mp_runtime *runtime = monitor->runtime;
 	struct mp_runtime_private *internal = runtime->internal;
 	mp_threads_forget_ended(runtime);
 	// A thread that runs the program's reduction still looks blocked in its wait.
@@ -98,7 +112,7 @@ static void report(struct mp_runtime *runtime, uint64_t now)
 	// A wait of our own making is no hang.
 	if (runtime->steering)
 		internal->host_returns += mp_steering_holds(runtime, REPORT_PERIOD);
-	watch_for_stall(runtime, now);
+	watch_for_stall(monitor, now);
 	const struct mp_counters *counters = mp_engine_counters(runtime->engine);
 	// A frame that a silent link holds back is in flight too, or an outage would pass for a deadlock.
 	// So may be any message that an observed library carries.
@@ -110,7 +124,7 @@ static void report(struct mp_runtime *runtime, uint64_t now)
 	if (order == MP_ORDER_STATE)
 		mp_emit_state(runtime, MP_STATE_REQUESTED);
 	internal->is_stopped |= order == MP_ORDER_STOP;
-	if (order == MP_ORDER_STOP)
+	if (internal->is_stopped && !is_in_doubt(monitor, now))
 		mp_emit_ending(runtime, MP_END_STOPPED, 0, 0);
 }
 
@@ -129,7 +143,7 @@ static void take_turn(struct monitor *monitor, struct mp_wakeup *wakeup)
 	bool moved = (is_needed || internal->background == MP_BACKGROUND_LAZY) && move_engine(runtime, now);
 	if (now >= monitor->next_report) {
 		monitor->next_report = now + REPORT_PERIOD;
-		report(runtime, now);
+		report(monitor, now);
 	}
 	monitor->movement_after_turn = mp_movement(runtime);
 

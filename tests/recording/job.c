@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { TAG_RING, TAG_SENT = 107, TAG_AWAITED };
@@ -103,6 +104,12 @@ static void poll_in_vain(const char *path)
 		MPI_Iprobe((rank + 1) % size, TAG_AWAITED, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
 }
 
+static void compute(const char *milliseconds)
+{
+	for (clock_t end = clock() + number(milliseconds) * (CLOCKS_PER_SEC / 1000); clock() < end;)
+		continue;
+}
+
 static void echo(const char *operand)
 {
 	for (int letter; rank == 0 && (letter = getchar()) != EOF;)
@@ -183,6 +190,7 @@ static const struct {
         {"abort", abort_job},    {"exit", finish},
         {"system", shell},       {"fork", fork_children},
         {"catch", catch_signal}, {"await", await_signal},
+        {"compute", compute},
 };
 
 int main(int argc, char **argv)

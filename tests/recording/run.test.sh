@@ -25,7 +25,9 @@ test_run_under_hydra_shares_a_new_folder() {
 	[ "$(grep -c 'the trace is in' err)" = 1 ]
 	expect_clean matchpoint-*
 	expect_refusal 'earlier trace' matchpoint run -o matchpoint-* -- "$JOB"
-	expect_status 125 mpirun.mpich -n 2 matchpoint run -o matchpoint-* -- "$JOB"
+	# Hydra dies of SIGPIPE if it passes on the end of its input to ranks that have gone.
+	mkfifo endless
+	expect_status 125 mpirun.mpich -n 2 matchpoint run -o matchpoint-* -- "$JOB" <>endless
 }
 
 test_bare_preload_records() {
@@ -109,6 +111,15 @@ test_pollers_are_reported_and_left_running() {
 test_hang_timeout_stops_pollers() {
 	expect_status 66 matchpoint run -o trace --hang-timeout 1 -- mpirun.mpich -n 2 "$JOB" poll:never
 	expect_text err 'nothing has moved for 1 s'
+}
+
+test_a_hiccup_as_the_job_is_stopped_does_not_hide_its_hang() {
+	start matchpoint run -o trace --notice-after 1 -- mpirun.mpich -n 2 "$JOB" poll:hiccup compute:5 poll:never
+	eventually grep -q 'left running' err
+	touch hiccup
+	sleep 0.1
+	kill -TERM "$STARTED"
+	expect_end 66
 }
 
 test_hang_timeout_spares_a_sleeper() {
