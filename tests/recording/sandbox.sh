@@ -112,8 +112,9 @@ is_alone() {
 	done
 }
 
+# MPICH leaves UCX's files when it is killed inside MPI_Init.
 leftovers() {
-	find /tmp /dev/shm /run -mindepth 1 -maxdepth 1 ! -path /run/mount
+	find /tmp /dev/shm /run -mindepth 1 -maxdepth 1 ! -path /run/mount ! -name 'ucx_shm_posix_*'
 	find /tmp/work -name '.matchpoint-*' ! -path '*/killed/*'
 }
 
