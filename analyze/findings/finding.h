@@ -72,10 +72,10 @@ struct mp_finding *mp_finding_at(const struct mp_findings *findings, const char 
 // Takes the other's locations, and withdraws it.
 void mp_finding_absorb(struct mp_finding *finding, struct mp_finding *other);
 
-// These replace the message and the advice, and add a detail, which is a sentence or more.
+// These replace the message and the advice, and add a detail, which is a sentence or more. A detail is never repeated,
+// since a hang may be judged both before and after a peer is lost.
 void mp_finding_say(struct mp_finding *finding, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void mp_finding_advise(struct mp_finding *finding, const char *format, ...) __attribute__((format(printf, 2, 3)));
-// Adds a sentence, unless the finding has it already: a hang may be judged both before and after a peer is lost.
 void mp_finding_detail(struct mp_finding *finding, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 // Adds the rank to the finding, and to its location with this site and role. Cheap enough for every occurrence.
