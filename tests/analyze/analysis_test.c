@@ -226,6 +226,62 @@ static void a_death_is_noticed_after_the_last_event_of_the_dead(void)
 	}
 }
 
+static void give_each_rank_its_own_type(struct script *script)
+{
+	static const char *const names[RANKS] = {"MPI_DOUBLE", "MPI_LONG",  "MPI_INT64_T", "MPI_UINT64_T",
+	                                         "MPI_AINT",   "MPI_COUNT", "MPI_OFFSET"};
+	MP_EACH (line, script->lines) {
+		if (line->event.kind == MP_EVENT_type_defined)
+			line->payload.type_defined.name = names[line->event.identity.rank];
+		// The reductions are to stay in agreement.
+		if (line->event.kind == MP_EVENT_collective_started)
+			line->payload.collective_started.send_type = line->payload.collective_started.recv_type = 0;
+	}
+}
+
+static void make_sends_ready(struct script *script)
+{
+	MP_EACH (line, script->lines) {
+		if (line->event.kind == MP_EVENT_send_posted)
+			line->payload.send_posted.flags |= MP_OP_READY;
+		if (line->event.kind == MP_EVENT_message_parked)
+			line->payload.message_parked.flags |= MP_OP_READY;
+	}
+}
+
+static void check_is_one_error_despite_a_kill(const char *kind, bool overflows, void (*spoil)(struct script *script))
+{
+	for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+		struct script script =
+		        script_of_job((struct halo_job){RANKS, STEPS, MP_ANY, seed, .overflows = overflows});
+		if (spoil)
+			spoil(&script);
+		uint32_t victim = seed % RANKS;
+		drop(&script, victim, first_seq_of(&script, victim, MP_EVENT_send_posted), UINT64_MAX);
+		struct mp_analysis *analysis = script_analyse(&script);
+		CHECK(analysis->findings.list.count == 1);
+		const struct mp_finding *finding = analysis->findings.list.items[0];
+		CHECK(!strcmp(finding->kind, kind) && finding->severity == MP_ERROR && location_of(finding, "sent"));
+		mp_analysis_destroy(analysis);
+		script_free(&script);
+	}
+}
+
+static void an_unrecorded_send_is_no_second_truncation(void)
+{
+	check_is_one_error_despite_a_kill("truncation", true, NULL);
+}
+
+static void an_unrecorded_send_is_no_truncation_beside_a_type_mismatch(void)
+{
+	check_is_one_error_despite_a_kill("type-mismatch", true, give_each_rank_its_own_type);
+}
+
+static void an_unrecorded_send_is_no_second_ready_send_race(void)
+{
+	check_is_one_error_despite_a_kill("ready-send-race", false, make_sends_ready);
+}
+
 int main(void)
 {
 	RUN(a_whole_trace_gives_the_culprit);
@@ -234,4 +290,7 @@ int main(void)
 	RUN(clocks_do_not_change_the_verdict);
 	RUN(causes_come_before_their_effects);
 	RUN(a_death_is_noticed_after_the_last_event_of_the_dead);
+	RUN(an_unrecorded_send_is_no_second_truncation);
+	RUN(an_unrecorded_send_is_no_truncation_beside_a_type_mismatch);
+	RUN(an_unrecorded_send_is_no_second_ready_send_race);
 }

@@ -14,7 +14,7 @@ struct member {
 	struct mp_engine *engine;
 	struct mp_sink *sink;
 	struct mp_op ops[2 * SIDES];
-	double values[2 * SIDES];
+	double values[2 * SIDES][2];
 	uint64_t awaited[2 * SIDES];
 	uint32_t awaited_count, collectives;
 	enum site site; // where it waits
@@ -43,9 +43,10 @@ static void exchange(const struct halo_job *job, struct member *member, uint32_t
 	for (int i = 0; i < 2 * SIDES; i++) {
 		bool sends = i >= SIDES;
 		uint32_t peer = peers[i % SIDES];
+		size_t count = sends && job->overflows ? 2 : 1;
 		member->ops[i] = (struct mp_op){.pattern = {WORLD_CONTEXT, 100 + step - (sends && is_stale),
 		                                            .peer = peer, .origin = sends ? rank : peer},
-		                                .buffer = {&member->values[i], .size = sizeof(double)},
+		                                .buffer = {member->values[i], .size = count * sizeof(double)},
 		                                .site = sends ? SEND : RECEIVE,
 		                                .type = DOUBLE_TYPE};
 		(sends ? mp_send : mp_receive)(member->engine, &member->ops[i]);

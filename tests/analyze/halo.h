@@ -16,6 +16,7 @@ struct halo_job {
 	// Texts are literals.
 	void (*on_event)(void *owner, uint32_t rank, enum mp_event_kind kind, const union mp_event_payload *event);
 	void *owner;
+	bool overflows; // every message is twice as long as its receive
 };
 
 void halo_simulate(const struct halo_job *job);

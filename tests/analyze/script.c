@@ -31,11 +31,18 @@ static void add(void *owner, uint32_t rank, enum mp_event_kind kind, const union
 	MP_PUSH(script->lines, line);
 }
 
-struct script script_of_halo(uint32_t ranks, uint32_t steps, uint32_t culprit, uint64_t seed)
+struct script script_of_job(struct halo_job job)
 {
 	struct script script = {0};
-	halo_simulate(&(struct halo_job){ranks, steps, culprit, seed, add, &script});
+	job.on_event = add;
+	job.owner = &script;
+	halo_simulate(&job);
 	return script;
+}
+
+struct script script_of_halo(uint32_t ranks, uint32_t steps, uint32_t culprit, uint64_t seed)
+{
+	return script_of_job((struct halo_job){.ranks = ranks, .steps = steps, .culprit = culprit, .seed = seed});
 }
 
 struct mp_recording *script_record(const struct script *script)

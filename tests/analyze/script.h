@@ -17,6 +17,7 @@ struct script {
 };
 
 // The ranks alternate between two hosts.
+struct script script_of_job(struct halo_job job);
 struct script script_of_halo(uint32_t ranks, uint32_t steps, uint32_t culprit, uint64_t seed);
 // Zeroed room for a payload's list.
 uint64_t *script_list(struct script *script, uint32_t count);

@@ -117,7 +117,7 @@ int main(int argc, char **argv)
 	for (uint32_t node = 0; node < cluster.nodes; node++)
 		start_node(&cluster, node);
 	halo_simulate(&(struct halo_job){cluster.ranks, number(argv[4]) / HALO_STEP_EVENTS, number(argv[5]), 1,
-	                                 pass_to_node, &cluster});
+	                                 pass_to_node, &cluster, .overflows = false});
 	for (uint32_t node = 0; node < cluster.nodes; node++)
 		fclose(cluster.pipes[node]);
 	bool has_failed = false;
