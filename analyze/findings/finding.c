@@ -51,6 +51,11 @@ struct mp_finding *mp_find(struct mp_findings *findings, const struct mp_process
 	return shortcut->finding;
 }
 
+bool mp_finding_is(const struct mp_finding *finding, const char *kind)
+{
+	return !finding->is_withdrawn && !strcmp(finding->kind, kind);
+}
+
 struct mp_finding *mp_finding_at(const struct mp_findings *findings, const char *kind, enum mp_severity severity,
                                  struct mp_site *site)
 {

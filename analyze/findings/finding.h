@@ -66,6 +66,8 @@ struct mp_findings {
 struct mp_finding *mp_find(struct mp_findings *findings, const struct mp_process *process,
                            const struct mp_fault *fault);
 
+// Whether it is of this kind, and not withdrawn.
+bool mp_finding_is(const struct mp_finding *finding, const char *kind);
 // The first finding of this kind and severity whose first site is on the same line, or null.
 struct mp_finding *mp_finding_at(const struct mp_findings *findings, const char *kind, enum mp_severity severity,
                                  struct mp_site *site);

@@ -11,19 +11,14 @@ static bool waits_in_a_call_of(const struct mp_finding *hang, const struct mp_fi
 	return false;
 }
 
-static bool is(const struct mp_finding *finding, const char *kind)
-{
-	return !strcmp(finding->kind, kind);
-}
-
 static void finish(void *state, struct mp_analysis *analysis)
 {
 	(void)state;
 	MP_EACH (mismatch, analysis->findings.list) {
-		if (!is(*mismatch, "collective-mismatch") || strcmp((*mismatch)->cause, "call") != 0)
+		if (!mp_finding_is(*mismatch, "collective-mismatch") || strcmp((*mismatch)->cause, "call") != 0)
 			continue;
 		MP_EACH (hang, analysis->findings.list)
-			if (is(*hang, "deadlock") && waits_in_a_call_of(*hang, *mismatch))
+			if (mp_finding_is(*hang, "deadlock") && waits_in_a_call_of(*hang, *mismatch))
 				(*hang)->is_withdrawn = true;
 	}
 }

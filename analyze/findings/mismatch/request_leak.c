@@ -45,8 +45,7 @@ static void join_overlaps(struct mp_findings *findings)
 {
 	MP_EACH (each, findings->list) {
 		struct mp_finding *overlap = *each;
-		if (overlap->is_withdrawn || strcmp(overlap->kind, "buffer-overlap") != 0 ||
-		    !strcmp(overlap->cause, "datatype"))
+		if (!mp_finding_is(overlap, "buffer-overlap") || !strcmp(overlap->cause, "datatype"))
 			continue;
 		struct mp_finding *leak = mp_finding_at(findings, "request-leak", MP_WARNING, overlap->sites[0]);
 		if (leak && overlap->severity == MP_ERROR) {

@@ -2,11 +2,6 @@
 // A fault in it belongs to the finding that other messages drew at the same receive.
 #include "analyze/analysis.h"
 
-static bool is(const struct mp_finding *finding, const char *kind)
-{
-	return !finding->is_withdrawn && !strcmp(finding->kind, kind);
-}
-
 static bool share_a_receive(const struct mp_finding *first, const struct mp_finding *second)
 {
 	MP_EACH (one, first->locations)
@@ -20,8 +15,9 @@ static bool share_a_receive(const struct mp_finding *first, const struct mp_find
 // Without the send's datatype, a long message of the wrong type shows only as a truncation.
 static bool stands_for(const struct mp_finding *whole, const struct mp_finding *partial)
 {
-	bool is_alike = is(whole, partial->kind) ||
-	                (is(partial, "truncation") && is(whole, "type-mismatch") && whole->severity == MP_ERROR);
+	bool is_alike = mp_finding_is(whole, partial->kind) ||
+	                (mp_finding_is(partial, "truncation") && mp_finding_is(whole, "type-mismatch") &&
+	                 whole->severity == MP_ERROR);
 	return whole->sites[0] && is_alike && share_a_receive(whole, partial);
 }
 
@@ -43,7 +39,8 @@ static void finish(void *state, struct mp_analysis *analysis)
 {
 	(void)state;
 	MP_EACH (finding, analysis->findings.list)
-		if (!(*finding)->sites[0] && (is(*finding, "truncation") || is(*finding, "ready-send-race")))
+		if (!(*finding)->sites[0] &&
+		    (mp_finding_is(*finding, "truncation") || mp_finding_is(*finding, "ready-send-race")))
 			join(&analysis->findings, *finding);
 }
 
