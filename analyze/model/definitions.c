@@ -1,4 +1,5 @@
 // What a process's numbers stand for: peers, objects, sites, datatypes and communicators.
+#include <sys/param.h>
 #include <xxhash.h>
 
 #include "analyze/model/private.h"
@@ -128,6 +129,16 @@ static void leave_communicator(struct mp_model *model, struct mp_membership *mem
 	free(membership);
 }
 
+// A flight recording may define a communicator before it states the job's size.
+static struct mp_group parse_group(struct mp_model *model, struct mp_traced_job *job, struct mp_sequence list)
+{
+	for (uint32_t i = 0; !job->size_is_stated && i + 3 <= list.count; i += 3) {
+		uint64_t first = list.items[i], last = first + (list.items[i + 1] - 1) * list.items[i + 2];
+		mp_job_grow(model, job, MAX(first, last) + 1);
+	}
+	return mp_group_parse(list, job->size);
+}
+
 static struct mp_communicator *obtain_communicator(const struct mp_model_step *step,
                                                    const struct mp_comm_defined_event *event)
 {
@@ -139,8 +150,8 @@ static struct mp_communicator *obtain_communicator(const struct mp_model_step *s
 		comm = mp_model_allocate(model, MP_OF_COMM);
 		comm->job = step->process->job;
 		comm->context = event->context & ~(uint64_t)MP_PLANE_MASK;
-		comm->groups[0] = mp_group_parse(event->members, comm->job->size);
-		comm->groups[1] = mp_group_parse(event->remote, comm->job->size);
+		comm->groups[0] = parse_group(model, comm->job, event->members);
+		comm->groups[1] = parse_group(model, comm->job, event->remote);
 		mp_table_add(&model->internal->communicators, &comm->entry, event->context, who);
 	}
 	comm->site = comm->site ?: step->site;

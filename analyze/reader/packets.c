@@ -112,6 +112,13 @@ static size_t check_packet(struct scan *scan, size_t offset, size_t size, size_t
 	return end - offset;
 }
 
+// A kill can stop the consumer in the middle of a packet. The checksums then end just where that begins.
+static bool is_unfinished(const struct scan *scan, size_t offset, size_t size)
+{
+	return !scan->file->is_metadata && size > scan->data.size - offset && scan->sums.bytes &&
+	       scan->sums.size / sizeof(uint32_t) * MP_BLOCK_BYTES == offset;
+}
+
 static bool scan_packets(struct scan *scan, size_t from, mp_packet_handler *handler, void *owner)
 {
 	static const char ending[] = "\n};\n\n"; // of each declaration in LTTng's metadata
@@ -121,6 +128,8 @@ static bool scan_packets(struct scan *scan, size_t from, mp_packet_handler *hand
 		size = frame(scan, offset, &content);
 		if (size && offset < from && size <= from - offset)
 			continue;
+		if (is_unfinished(scan, offset, size))
+			break;
 		size_t sound = size ? check_packet(scan, offset, size, content) : 0;
 		if (!size)
 			note(scan, scan->data.size - offset < header ? MP_CUT_SHORT : MP_MALFORMED, offset);

@@ -25,6 +25,7 @@ enum {
 	MOST_PACKETS = 256,
 	LEAST_QUEUE = 32, // packets
 	FLIGHT_FILES = 4,
+	FLIGHT_FILE_PACKETS = 8,
 	LEAST_FLIGHT_STREAM = 64 << 10,
 	// A trace is trimmed by whole files. A stream has room for at least so many, and the node for so many
 	// large ones.
@@ -88,10 +89,14 @@ const char *mp_plan_budget(struct mp_budget *budget, uint32_t streams, uint64_t 
 		file_size = power_of_two_within(MAX(file_size, MAX(SMALLEST_FILE, page)));
 	}
 	budget->file_size = MIN(file_size, largest_file) / page * page;
-	budget->history = size.is_flight_recording ? (budget->files - 1) * budget->file_size : room / streams / 2;
-	budget->packet_size = MIN(budget->packet_size, power_of_two_within(budget->file_size));
-	if (budget->packet_size < page)
+	if (budget->file_size < page)
 		return "--flight-recorder needs at least 128K, and 17K more for each processor";
+	// A file is closed when the next packet does not fit, which would leave up to half of it empty.
+	uint64_t largest_packet = budget->file_size / (size.is_flight_recording ? FLIGHT_FILE_PACKETS : 1);
+	budget->packet_size = MIN(budget->packet_size, MAX(power_of_two_within(largest_packet), page));
+	budget->history = size.is_flight_recording
+	                          ? (budget->files - 1) * (budget->file_size - budget->packet_size + page)
+	                          : room / streams / 2;
 	// LTTng allocates one more packet, for the consumer.
 	budget->packets = power_of_two_within(MIN(share - budget->packet_size, STREAM_MEMORY) / budget->packet_size);
 	budget->packets = MIN(budget->packets, MOST_PACKETS);

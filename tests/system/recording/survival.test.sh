@@ -156,6 +156,22 @@ test_flight_recordings_killed_whole_are_explained() {
 	done
 }
 
+# The kill may come as the consumer has just emptied its oldest file, or has written only part of a packet.
+test_consumer_killed_at_work_hides_no_hang() {
+	local files
+	start_killable matchpoint run -o killed --flight-recorder "$(nproc)M" --hang-timeout 0 -- \
+		mpirun.mpich -n 2 "$JOB" post burst:40000 hang
+	eventually report killed "$(hang_filter)" 2>/dev/null
+	kill_whole
+	mapfile -t files < <(ls -tr killed/*/ust/uid/*/*/events_0_*)
+	[ ${#files[@]} = 4 ]
+	LD_PRELOAD=$ROOT/build/lib/matchpoint/daemon-shim.so dd if=/dev/null of="${files[0]}" status=none
+	[ ! -s "${files[0]}" ]
+	expect_hang killed
+	head -c 4096 "${files[1]}" >>"${files[3]}"
+	expect_hang killed
+}
+
 # The tracepoints are written later and in batches, yet stock babeltrace2 finds them in order and at their own times.
 test_events_keep_their_times() {
 	local rank before after time

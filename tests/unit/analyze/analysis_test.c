@@ -32,6 +32,14 @@ static void check_blames_the_send(const struct mp_analysis *analysis)
 	CHECK(sent->ranks.count == 1 && mp_ranks_first(&sent->ranks) == CULPRIT);
 }
 
+static void check_knows_the_members(const struct mp_analysis *analysis)
+{
+	check_blames_the_send(analysis);
+	MP_EACH (process, analysis->model->processes)
+		MP_SLOTS_EACH (slot, &(*process)->memberships)
+			CHECK(((const struct mp_membership *)slot->value)->comm->groups[0].size == RANKS);
+}
+
 static void check_accuses_nobody(const struct mp_analysis *analysis)
 {
 	struct mp_report_verdict verdict = mp_analysis_verdict(analysis);
@@ -117,6 +125,13 @@ static void overwrite_early_history(struct script *script, uint64_t *random)
 		drop(script, rank, 0, first_seq_of(script, rank, MP_EVENT_wait_returned) + mp_random_below(random, 10));
 }
 
+// A recording may begin in the middle of a state dump, and so define communicators before it gives the job's size.
+static void overwrite_job_size(struct script *script, uint64_t *random)
+{
+	for (uint32_t rank = 0; rank < RANKS; rank++)
+		drop(script, rank, 0, 1 + mp_random_below(random, first_seq_of(script, rank, MP_EVENT_comm_defined)));
+}
+
 static void skew_clocks(struct script *script, uint64_t *random)
 {
 	uint64_t skew = mp_random_below(random, 2) ? mp_random_below(random, 100000)
@@ -148,6 +163,7 @@ static void a_hang_is_explained_without_its_history(void)
 {
 	judge(CULPRIT, overwrite_all_history, check_is_stale_tag);
 	judge(CULPRIT, overwrite_early_history, check_blames_the_send);
+	judge(CULPRIT, overwrite_job_size, check_knows_the_members);
 }
 
 static void missing_events_are_never_proof(void)

@@ -47,6 +47,7 @@ static void history_is_kept_to_or_refused(void)
 			}
 			CHECK(streams * budget.files * budget.file_size < history);
 			CHECK(budget.files > 1 && budget.packet_size <= budget.file_size);
+			CHECK(history < streams * (1ULL << 20) || budget.history * streams > history / 2);
 		}
 }
 

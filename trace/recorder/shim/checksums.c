@@ -1,9 +1,11 @@
 // Checksums each packet as the consumer daemon writes it. That costs the job's processes nothing, and leaves all but
 // the last packet covered when the daemon is killed.
+#undef _FORTIFY_SOURCE // it defines openat()
 #include "trace/schema/checksums.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -30,9 +32,7 @@ static void begin_file(int file)
 	close_sums(file);
 	if (readlink(link, path, sizeof path - 1) <= 0)
 		return;
-	// LTTng reuses names, and a reader may have the old checksums mapped.
-	unlink(mp_checksums_path(sums, path));
-	sums_of[file] = 1 + open(sums, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0660);
+	sums_of[file] = 1 + open(mp_checksums_path(sums, path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0660);
 	mp_shim_begin_file(path);
 }
 
@@ -56,6 +56,20 @@ static bool is_packet(const void *bytes, size_t size)
 }
 
 #pragma GCC visibility push(default)
+
+// LTTng reuses names. The old checksums go first, or a kill would leave what looks like a file that was cut.
+int openat(int folder, const char *path, int flags, ...)
+{
+	va_list arguments;
+	va_start(arguments, flags);
+	mode_t mode = flags & O_CREAT ? va_arg(arguments, mode_t) : 0;
+	va_end(arguments);
+	if (flags & O_TRUNC)
+		unlinkat(folder, mp_checksums_path((char[PATH_MAX]){0}, path), 0);
+	return (int)syscall(SYS_openat, folder, path, flags, mode);
+}
+
+int openat64(int folder, const char *path, int flags, ...) __attribute__((alias("openat")));
 
 // The checksums follow the packet, so a reader that finds more of them than blocks knows that the file was cut.
 ssize_t write(int file, const void *bytes, size_t size)
