@@ -8,6 +8,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <sys/param.h>
 #include <xxhash.h>
 
 #include "analyze/checks/buffers/access.h"
@@ -108,7 +109,7 @@ struct query {
 	struct access_mode mode;
 	const struct mp_process *owner; // of the memory
 	struct mp_span span;
-	const struct range *found_in;
+	struct range *found_in;
 	const struct access *found;
 };
 
@@ -155,14 +156,14 @@ static bool is_ordered(const struct query *query, const struct range *range, con
 static bool search_range(void *owner, struct mp_interval *hull)
 {
 	struct query *query = owner;
-	query->found_in = (const struct range *)hull;
+	query->found_in = (struct range *)hull;
 	// That is buffer-accessed.
 	if (query->side == LOCAL && query->found_in->side == RESULT)
 		return false;
 	// That is buffer-modified.
 	if (query->side == LOCAL && query->found_in->side == SOURCE)
 		return false;
-	const struct access *newest = (const struct access *)mp_span_map_newest_of_all(&query->found_in->map);
+	const struct access *newest = (const struct access *)query->found_in->map.newest;
 	if (!newest || is_ordered(query, query->found_in, newest))
 		return false;
 	query->found = (const struct access *)mp_span_map_newest(&query->found_in->map, query->span);
@@ -385,6 +386,14 @@ static struct range *range_for(const struct query *query, struct history *histor
 	return range;
 }
 
+static struct mp_span hull_of(const mp_span_list *spans)
+{
+	struct mp_span hull = spans->items[0];
+	MP_EACH (span, *spans)
+		hull.high = MAX(hull.high, span->high);
+	return hull;
+}
+
 static void remember(const struct query *query)
 {
 	struct races *races = query->races;
@@ -413,8 +422,10 @@ static void remember(const struct query *query)
 		access->visible = mp_order_tick(races->order, query->owner);
 		access->made = mp_order_tick(races->order, query->step->process);
 	}
-	MP_EACH (span, races->spans[query->side])
-		mp_span_map_assign(&range_for(query, history, *span)->map, *span, &access->value);
+	const mp_span_list *spans = &races->spans[query->side];
+	if (spans->count)
+		mp_span_map_assign(&range_for(query, history, hull_of(spans))->map, spans->items, spans->count,
+		                   &access->value);
 	mp_span_value_drop(&access->value);
 	if (own)
 		complete_at(&own, mp_order_tick(races->order, query->owner));
@@ -484,7 +495,7 @@ static void on_access(void *owner, struct mp_rma_pair *pair, const struct mp_mod
 static bool is_polling(const struct query *query, struct mp_span span)
 {
 	const struct history *history = mp_extra(query->pair, query->races->of_pair);
-	for (const struct range *range = history->ranges; range; range = range->next)
+	for (struct range *range = history->ranges; range; range = range->next)
 		if (range->side == LOCAL && !range->index->mode.writes) {
 			const struct access *newest = (const struct access *)mp_span_map_newest(&range->map, span);
 			return newest && newest->site == query->step->site;

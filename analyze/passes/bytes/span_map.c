@@ -8,12 +8,6 @@ struct piece {
 	struct mp_span_value *value;
 };
 
-void mp_span_value_drop(struct mp_span_value *value)
-{
-	if (!--value->references)
-		value->release(value);
-}
-
 static void add_piece(struct mp_span_map *map, struct mp_span span, struct mp_span_value *value)
 {
 	if (span.low >= span.high)
@@ -34,7 +28,7 @@ static void erase(struct mp_span_map *map, struct mp_span span)
 	}
 }
 
-void mp_span_map_assign(struct mp_span_map *map, struct mp_span span, struct mp_span_value *value)
+static void assign_in_tree(struct mp_span_map *map, struct mp_span span, struct mp_span_value *value)
 {
 	value->references++;
 	struct piece *piece = (struct piece *)mp_intervals_find(map->root, span);
@@ -50,15 +44,22 @@ void mp_span_map_assign(struct mp_span_map *map, struct mp_span span, struct mp_
 	mp_span_value_drop(value);
 }
 
-struct mp_span_value *mp_span_map_newest(const struct mp_span_map *map, struct mp_span span)
+// The pieces of a scattered datatype may lie far apart, and each would then take a page of the shadow.
+void mp_span_map_assign(struct mp_span_map *map, const struct mp_span *spans, size_t count, struct mp_span_value *value)
 {
-	const struct piece *piece = (struct piece *)mp_intervals_newest(map->root, span);
-	return piece ? piece->value : NULL;
+	if (count == 1 && mp_shadow_takes(*spans))
+		mp_shadow_assign(&map->shadow, *spans, value);
+	else
+		for (size_t i = 0; i < count; i++)
+			assign_in_tree(map, spans[i], value);
+	if (count)
+		map->newest = value;
 }
 
-struct mp_span_value *mp_span_map_newest_of_all(const struct mp_span_map *map)
+struct mp_span_value *mp_span_map_newest(struct mp_span_map *map, struct mp_span span)
 {
-	return map->root ? ((struct piece *)map->root->newest)->value : NULL;
+	const struct piece *piece = (struct piece *)mp_intervals_newest(map->root, span);
+	return mp_newer_value(piece ? piece->value : NULL, mp_shadow_newest(&map->shadow, span));
 }
 
 struct counting {
@@ -67,22 +68,28 @@ struct counting {
 	uint64_t bytes;
 };
 
-static bool count_piece(void *owner, struct mp_interval *interval)
+static void count_bytes(void *owner, struct mp_span span, const struct mp_span_value *value)
 {
 	struct counting *counting = owner;
-	int64_t low = MAX(interval->span.low, counting->span.low), high = MIN(interval->span.high, counting->span.high);
-	if (((struct piece *)interval)->value == counting->value) {
+	int64_t low = MAX(span.low, counting->span.low), high = MIN(span.high, counting->span.high);
+	if (value == counting->value && low < high) {
 		counting->bytes += high - low;
 		*counting->hull = (struct mp_span){MIN(low, counting->hull->low), MAX(high, counting->hull->high)};
 	}
+}
+
+static bool count_piece(void *owner, struct mp_interval *interval)
+{
+	count_bytes(owner, interval->span, ((struct piece *)interval)->value);
 	return false;
 }
 
-uint64_t mp_span_map_count(const struct mp_span_map *map, struct mp_span span, const struct mp_span_value *value,
+uint64_t mp_span_map_count(struct mp_span_map *map, struct mp_span span, const struct mp_span_value *value,
                            struct mp_span *hull)
 {
 	struct counting counting = {span, hull, value, 0};
 	mp_intervals_search(map->root, span, count_piece, &counting);
+	mp_shadow_visit(&map->shadow, span, count_bytes, &counting);
 	return counting.bytes;
 }
 
@@ -99,5 +106,6 @@ static void free_pieces(struct mp_interval *tree)
 void mp_span_map_clear(struct mp_span_map *map)
 {
 	free_pieces(map->root);
-	map->root = NULL;
+	mp_shadow_clear(&map->shadow);
+	*map = (struct mp_span_map){0};
 }

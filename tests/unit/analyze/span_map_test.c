@@ -3,7 +3,7 @@
 #include "tests/support/check.h"
 #include "trace/base/random.h"
 
-enum { BYTES = 300, ASSIGNMENTS = 400, SEEDS = 50 };
+enum { BYTES = 3000, WORD = 8, ASSIGNMENTS = 400, SEEDS = 50 };
 
 static unsigned live;
 
@@ -16,11 +16,12 @@ static void release(struct mp_span_value *value)
 static struct mp_span random_span(uint64_t *random)
 {
 	int64_t low = (int64_t)mp_random_below(random, BYTES), room = BYTES - low;
-	int64_t most = mp_random_below(random, 8) && room > 6 ? 6 : room;
-	return (struct mp_span){low, low + 1 + (int64_t)mp_random_below(random, most)};
+	int64_t most = mp_random_below(random, 8) && room > 40 ? 40 : room;
+	int64_t high = low + 1 + (int64_t)mp_random_below(random, most), unit = mp_random_below(random, 4) ? WORD : 1;
+	return (struct mp_span){low / unit * unit, (high + unit - 1) / unit * unit};
 }
 
-static void compare(const struct mp_span_map *map, const uint64_t *numbers, struct mp_span span)
+static void compare(struct mp_span_map *map, const uint64_t *numbers, struct mp_span span)
 {
 	uint64_t newest = 0, count = 0;
 	struct mp_span hull = {INT64_MAX, INT64_MIN}, found = hull;
@@ -45,14 +46,14 @@ static void agree_with_an_array(void)
 			struct mp_span_value *value = mp_allocate(sizeof *value);
 			*value = (struct mp_span_value){number, 1, release};
 			live++;
-			for (int piece = 0; piece < 2; piece++) {
-				struct mp_span span = random_span(&random);
-				mp_span_map_assign(&map, span, value);
-				for (int64_t at = span.low; at < span.high; at++)
+			struct mp_span spans[] = {random_span(&random), random_span(&random)};
+			size_t count = 1 + !mp_random_below(&random, 4);
+			mp_span_map_assign(&map, spans, count, value);
+			for (size_t i = 0; i < count; i++)
+				for (int64_t at = spans[i].low; at < spans[i].high; at++)
 					numbers[at] = number;
-			}
 			mp_span_value_drop(value);
-			CHECK(mp_span_map_newest_of_all(&map)->number == number);
+			CHECK(map.newest->number == number);
 			compare(&map, numbers, random_span(&random));
 		}
 		mp_span_map_clear(&map);
