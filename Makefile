@@ -13,6 +13,10 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wun
 # `make lint` and CI set this to -Werror; a user's newer compiler should not stop the build.
 WERROR ?=
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -DMP_VERSION='"$(VERSION)"'
+# GCC would clear and copy a structure of 100 bytes with a `rep` instruction, which takes longer to start than a loop takes
+# to finish. That was a tenth of a small allreduce. Other compilers and processors lack these flags.
+INLINE_LOOPS := $(foreach function,memset memcpy,-m$(function)-strategy=vector_loop:512:noalign,libcall:-1:noalign)
+TUNING := $(shell $(CC) $(INLINE_LOOPS) -fsyntax-only -x c /dev/null 2>/dev/null && echo $(INLINE_LOOPS))
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 PRODUCTS :=
@@ -32,7 +36,7 @@ objects = $(patsubst %.c,$(BUILD)/objects/$1/%.o,$2)
 # $(eval $(call flavour,NAME,FLAGS)) adds a way to compile any source.
 # Each object's command is kept beside it, and the object is made again when that command changes.
 define flavour
-compile/$1 = $$(CC) $$(LANGUAGE) $$(WARNINGS) $$(WERROR) -fPIC -fvisibility=hidden $$(CPPFLAGS) $2 $$(call flags_for,$$1)
+compile/$1 = $$(CC) $$(LANGUAGE) $$(WARNINGS) $$(WERROR) $$(TUNING) -fPIC -fvisibility=hidden $$(CPPFLAGS) $2 $$(call flags_for,$$1)
 $(BUILD)/objects/$1/%.o: %.c $$$$(if $$$$(call same,$$$$(file <$$$$@.command),$$$$(call compile/$1,$$$$*.c)),,FORCE)
 	@mkdir -p $$(@D)
 	@echo "CC   $$< [$1]"

@@ -228,9 +228,12 @@ static bool post(struct mp_segment *segment)
 	slot->size = segment->total;
 	slot->outcome = segment->schedule->collective.outcome;
 	atomic_store_explicit(&slot->round, segment->round, memory_order_release);
-	atomic_thread_fence(memory_order_seq_cst);
-	if (!has_all_slots(segment))
-		return false;
+	// The fence waits for the slot's cache line, so a member that finds the others there goes on without.
+	if (!has_all_slots(segment)) {
+		atomic_thread_fence(memory_order_seq_cst);
+		if (!has_all_slots(segment))
+			return false;
+	}
 	for (uint32_t member = 0; member < segment->size; member++)
 		if (member != segment->self)
 			mp_engine_wake_peer(segment->team->engine, segment->peers[member]);

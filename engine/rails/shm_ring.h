@@ -115,8 +115,12 @@ static inline void *mp_ring_reserve(struct mp_rings *rings, size_t size, bool is
 		if (rings->cells_written == rings->cells_limit)
 			return NULL;
 	}
-	if (size <= MP_CELL_BYTES)
-		return ring->cells[rings->cells_written % MP_RING_CELLS].bytes;
+	if (size <= MP_CELL_BYTES) {
+		struct mp_cell *cell = &ring->cells[rings->cells_written % MP_RING_CELLS];
+		// The line comes from the reader's cache while the send is being recorded.
+		mp_prefetch_to_write(cell);
+		return cell->bytes;
+	}
 	if (mp_ring_bounces(rings, size, is_streamed))
 		return mp_ring_bounce_buffer(rings, rings->bounce[rings->bounce_count - 1]);
 	uint64_t start = mp_ring_bulk_start(rings, size);
