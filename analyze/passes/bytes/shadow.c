@@ -86,8 +86,9 @@ struct mp_span_value *mp_shadow_newest(struct mp_shadow *shadow, struct mp_span 
 		return newest_of_words(shadow, span.low, span.high);
 	struct mp_span whole = {roundup(span.low, PAGE), span.high / PAGE * PAGE};
 	const struct mp_shadow_page *page = (struct mp_shadow_page *)mp_intervals_newest(update_tree(shadow), whole);
-	return mp_newer_value(page ? page->newest : NULL, mp_newer_value(newest_of_words(shadow, span.low, whole.low),
-	                                                                 newest_of_words(shadow, whole.high, span.high)));
+	return mp_newer_value(page ? page->newest : NULL,
+	                      mp_newer_value(newest_of_words(shadow, span.low, whole.low),
+	                                     newest_of_words(shadow, whole.high, span.high)));
 }
 
 struct visitor {

@@ -12,7 +12,8 @@ struct mp_span_map {
 };
 
 // No value in the map may be newer, and its number must not be 0.
-void mp_span_map_assign(struct mp_span_map *map, const struct mp_span *spans, size_t count, struct mp_span_value *value);
+void mp_span_map_assign(struct mp_span_map *map, const struct mp_span *spans, size_t count,
+                        struct mp_span_value *value);
 // Null if no byte there has a value.
 struct mp_span_value *mp_span_map_newest(struct mp_span_map *map, struct mp_span span);
 // Counts the bytes of the span that have its newest value, and widens `hull` over them.
