@@ -178,13 +178,6 @@ static bool poll_watches(struct mp_engine *engine)
 	return moved;
 }
 
-static struct mp_list *pop(struct mp_list *list)
-{
-	struct mp_list *first = list->next;
-	mp_list_remove(first);
-	return first;
-}
-
 bool mp_progress_in_background(struct mp_engine *engine)
 {
 	bool moved = poll_watches(engine);
@@ -195,7 +188,7 @@ bool mp_progress_in_background(struct mp_engine *engine)
 	MP_LIST_EACH (link, &engine->backlogged_peers)
 		moved |= mp_send_flush(engine, MP_CONTAINER(link, struct mp_peer, backlogged));
 	for (; !mp_list_is_empty(&engine->finished); moved = true) {
-		struct mp_op *op = MP_CONTAINER(pop(&engine->finished), struct mp_op, queue);
+		struct mp_op *op = MP_CONTAINER(mp_list_take(engine->finished.next), struct mp_op, queue);
 		op->is_complete = true;
 		if (op->on_complete)
 			op->on_complete(op);
@@ -211,7 +204,7 @@ bool mp_progress(struct mp_engine *engine)
 		return moved;
 	// A task that defers itself again runs in the next call. A task may release the caller's lock.
 	for (size_t turns = engine->task_count; turns && engine->task_count; turns--) {
-		struct mp_task *task = MP_CONTAINER(pop(&engine->tasks), struct mp_task, queue);
+		struct mp_task *task = MP_CONTAINER(mp_list_take(engine->tasks.next), struct mp_task, queue);
 		engine->task_count--;
 		task->run(task);
 		mp_engine_wake(engine);

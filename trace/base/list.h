@@ -53,3 +53,10 @@ static inline void mp_list_remove(struct mp_list *link)
 	link->next->previous = link->previous;
 	mp_list_init(link);
 }
+
+// Removes a link and returns it.
+static inline struct mp_list *mp_list_take(struct mp_list *link)
+{
+	mp_list_remove(link);
+	return link;
+}

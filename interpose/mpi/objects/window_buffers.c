@@ -26,9 +26,7 @@ static struct mp_watched *take_spare(void)
 {
 	if (mp_list_is_empty(&spares))
 		return mp_allocate(sizeof(struct mp_watched));
-	struct mp_watched *watched = MP_CONTAINER(spares.previous, struct mp_watched, of_window);
-	mp_list_remove(&watched->of_window);
-	return watched;
+	return MP_CONTAINER(mp_list_take(spares.previous), struct mp_watched, of_window);
 }
 
 static void list_watched(struct mp_win *win, struct mp_watched *watched)

@@ -109,9 +109,7 @@ static struct pending *allocate(void)
 {
 	if (mp_list_is_empty(&spares))
 		return mp_allocate(sizeof(struct pending));
-	struct pending *spare = MP_CONTAINER(spares.previous, struct pending, of_all);
-	mp_list_remove(&spare->of_all);
-	return spare;
+	return MP_CONTAINER(mp_list_take(spares.previous), struct pending, of_all);
 }
 
 void pending_add(const struct pending *model, void *address)
