@@ -1,6 +1,5 @@
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -21,11 +20,6 @@ static inline uint64_t mp_read_clock(clockid_t clock)
 static inline uint64_t mp_now(void)
 {
 	return mp_read_clock(CLOCK_MONOTONIC);
-}
-
-static inline uint64_t mp_read_ticks(bool are_cycles)
-{
-	return are_cycles ? mp_read_cycles_in_order() : mp_now();
 }
 
 static inline struct timespec mp_timespec(uint64_t ns)

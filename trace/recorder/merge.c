@@ -20,14 +20,19 @@ static bool kernel_counts_cycles(void)
 	return !strcmp(source, "tsc\n") || !strcmp(source, "arch_sys_counter\n");
 }
 
+static uint64_t read_ticks(const struct mp_ring_merge *merge)
+{
+	return merge->ticks_are_cycles ? mp_read_cycles_in_order() : mp_now();
+}
+
 // Takes the best of a few, since one may be interrupted.
 static struct mp_clock_reading read_clocks(const struct mp_ring_merge *merge)
 {
 	struct mp_clock_reading best = {0};
 	uint64_t narrowest = UINT64_MAX;
 	for (int i = 0; i < CLOCK_READINGS; i++) {
-		uint64_t before = mp_read_ticks(merge->ticks_are_cycles), ns = mp_now();
-		uint64_t after = mp_read_ticks(merge->ticks_are_cycles);
+		uint64_t before = read_ticks(merge), ns = mp_now();
+		uint64_t after = read_ticks(merge);
 		if (after - before <= narrowest) {
 			narrowest = after - before;
 			best = (struct mp_clock_reading){before + narrowest / 2, ns};
@@ -62,7 +67,7 @@ static bool has_event_by(const struct mp_ring_merge *merge, struct mp_ring_reade
 	while (mp_event_ring_peek(reader)) {
 		if (reader->ticks <= ticks)
 			return true;
-		if (reader->ticks < mp_read_ticks(merge->ticks_are_cycles) + IMPLAUSIBLE_TICKS)
+		if (reader->ticks < read_ticks(merge) + IMPLAUSIBLE_TICKS)
 			return false;
 		reader->record = NULL;
 	}

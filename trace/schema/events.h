@@ -118,6 +118,11 @@ struct mp_sink {
 
 _Static_assert((int)MP_EVENT_KINDS <= (int)MP_KIND_END_OF_BLOCK, "a kind fits in a staged header");
 
+static inline __attribute__((always_inline)) uint64_t mp_sink_stamp(const struct mp_sink *sink)
+{
+	return sink->orders_stamps ? mp_read_cycles_in_order() : mp_read_cycles();
+}
+
 // Completes the event that lies at `next`.
 static inline __attribute__((always_inline)) void mp_sink_publish(struct mp_sink *sink, char *next,
                                                                   enum mp_event_kind kind, size_t size, uint64_t ticks)
@@ -154,7 +159,7 @@ static inline __attribute__((always_inline)) void mp_sink_publish(struct mp_sink
 		emitted->payload = emit_value;                                                                         \
 		if (__builtin_expect(emitted != &on_stack, 1))                                                         \
 			mp_sink_publish(emit_to, (char *)emitted, MP_EVENT_##name, MP_PADDED(sizeof on_stack),         \
-			                emit_to->orders_stamps ? mp_read_cycles_in_order() : mp_read_cycles());        \
+			                mp_sink_stamp(emit_to));                                                       \
 		else                                                                                                   \
 			emit_to->emit(emit_to, MP_EVENT_##name, (struct mp_record *)&on_stack);                        \
 	} while (0)

@@ -63,17 +63,17 @@ static void read_with_care(struct mp_python *reader)
 	reader->context = (void *)(intptr_t)mp_gettid();
 }
 
-bool mp_interpreter_knows_thread(const struct mp_interpreter *interpreter)
-{
-	return interpreter->is_readable && interpreter->own_thread_state();
-}
-
 uint64_t mp_interpreter_read_own(const struct mp_interpreter *interpreter, struct mp_python_stack *stack)
 {
 	stack->reader = interpreter->python;
 	uintptr_t thread_state = interpreter->is_readable ? (uintptr_t)interpreter->own_thread_state() : 0;
+	// Some programs only link the interpreter.
+	if (!thread_state) {
+		stack->count = stack->exception.count = stack->is_collecting = 0;
+		return 0;
+	}
 	// An interpreter that shuts down frees the frames of its daemon threads while they run.
-	if (thread_state && interpreter->is_finalizing())
+	if (interpreter->is_finalizing())
 		read_with_care(&stack->reader);
 	read_stack(stack, thread_state);
 	const struct mp_handled_exception *exception = &stack->exception;

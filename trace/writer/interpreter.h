@@ -21,8 +21,6 @@ struct mp_python_stack {
 };
 
 void mp_interpreter_find(struct mp_interpreter *interpreter);
-// False for a thread that runs no Python, as in a program that only links the interpreter.
-bool mp_interpreter_knows_thread(const struct mp_interpreter *interpreter);
 // Reads the calling thread's frames, and returns a hash of them, which is 0 if there are none.
 uint64_t mp_interpreter_read_own(const struct mp_interpreter *interpreter, struct mp_python_stack *stack);
 // Reads the frames of any thread, which may be running or have damaged them.

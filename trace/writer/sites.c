@@ -296,10 +296,7 @@ static inline const struct mp_stack *find_stack(struct mp_sites *sites, struct s
 __attribute__((noinline)) static uint32_t find_python_site(struct mp_sites *sites, const struct mp_caller *caller,
                                                            const struct mp_stack *native)
 {
-	struct mp_interpreter *interpreter = &sites->interpreter;
-	uint64_t hash =
-	        mp_interpreter_knows_thread(interpreter) ? mp_interpreter_read_own(interpreter, &sites->python) : 0;
-	struct stack_key key = python_key(native, hash);
+	struct stack_key key = python_key(native, mp_interpreter_read_own(&sites->interpreter, &sites->python));
 	const struct mp_stack *stack = find_stack(sites, key);
 	return stack ? stack->site : learn_stack(sites, caller, key, true);
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "trace/base/clock.h"
@@ -13,6 +14,7 @@ enum {
 	ROOM_POLL_US = 100,
 	// After waiting in vain for the recorder, a process overwrites its oldest events for this long.
 	IMPATIENCE_MS = 30000,
+	TOUCH_GROWTH = 4,
 };
 
 static void begin_block(struct mp_staging *staging, struct mp_sink *sink, uint64_t position)
@@ -32,6 +34,7 @@ bool mp_staging_open(struct mp_staging *staging, struct mp_sink *sink, int ring_
 	madvise(ring, sizeof *ring + size, MADV_DONTDUMP);
 	staging->ring = ring;
 	staging->state_start = UINT64_MAX;
+	staging->untouched = MP_SMALLEST_RING;
 	sink->head = &ring->head;
 	begin_block(staging, sink, 0);
 	return true;
@@ -70,11 +73,12 @@ static void await_room(struct mp_staging *staging, struct mp_sink *sink, uint64_
 	}
 }
 
-// A page fault costs more than all the events on its page. A busy process takes them all at once, and a quiet one
+// A page fault costs more than all the events on its page. A busy process takes them in a few batches, and a quiet one
 // never.
-static void touch_remainder(const struct mp_staging *staging, uint64_t position)
+static void touch_ahead(struct mp_staging *staging, uint64_t position)
 {
-	for (long page = sysconf(_SC_PAGESIZE); position < staging->size; position += page)
+	staging->untouched = MIN(TOUCH_GROWTH * position, staging->size);
+	for (long page = sysconf(_SC_PAGESIZE); position < staging->untouched; position += page)
 		((volatile char *)staging->ring->blocks)[position] = 0;
 }
 
@@ -89,8 +93,8 @@ __attribute__((noinline)) static void next_block(struct mp_staging *staging, str
 	else if (!ring->may_overwrite && (position - ring->tail) / MP_RING_BLOCK == staging->size / 2 / MP_RING_BLOCK)
 		staging->ask(sink, MP_CONTROL_FILLING);
 	staging->has_overwritten |= ring->tail < oldest;
-	if (position == MP_SMALLEST_RING)
-		touch_remainder(staging, position);
+	if (position == staging->untouched)
+		touch_ahead(staging, position);
 
 	// A signal handler's events must not be written in place meanwhile.
 	bool was_in_place = sink->end;
@@ -120,7 +124,7 @@ static void write_event(const struct mp_staging *staging, struct mp_sink *sink, 
 		if (field->type == MP_FIELD_TEXT)
 			end = stpcpy(end, mp_field_text(field, payload)) + 1;
 	mp_sink_publish(sink, start, kind, MP_PADDED((size_t)(end - start)),
-	                mp_read_ticks(staging->ring->ticks_are_cycles));
+	                staging->ring->ticks_are_cycles ? mp_sink_stamp(sink) : mp_now());
 }
 
 bool mp_stage(struct mp_staging *staging, struct mp_sink *sink, enum mp_event_kind kind, const void *payload,

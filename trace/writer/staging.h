@@ -5,7 +5,7 @@
 
 struct mp_staging {
 	struct mp_event_ring *ring; // null if events go straight to LTTng
-	uint64_t size;
+	uint64_t size, untouched;   // the second is the first position whose page may still fault
 	char *block_end;
 	// Sends a request to the recorder, and returns whether there is one.
 	bool (*ask)(struct mp_sink *sink, enum mp_control_request_kind kind);

@@ -17,9 +17,9 @@ enum {
 	STACK_ENDS = 61,
 };
 
-// From the slot of one return address to that of the next outwards, in slots.
+// From the slot of one return address to that of the next outwards, in slots: the size of the frame that it returns to.
 static struct distance {
-	uintptr_t inner, outer;
+	uintptr_t inner;
 	ptrdiff_t slots;
 } distances[DISTANCES];
 // The outermost slots of the stacks that were unwound to their ends.
@@ -82,9 +82,9 @@ static uint32_t unwind(uintptr_t return_address, struct mp_frame *frames, uint32
 	return count;
 }
 
-static struct distance *distance_of(uintptr_t inner, uintptr_t outer)
+static struct distance *distance_of(uintptr_t inner)
 {
-	return &distances[((inner * 31 + outer) * 0x9e3779b97f4a7c15U >> 32) % DISTANCES];
+	return &distances[(inner * 0x9e3779b97f4a7c15U >> 32) % DISTANCES];
 }
 
 static void learn_distances(const uintptr_t *slot, const struct mp_frame *frames, uint32_t count)
@@ -92,8 +92,8 @@ static void learn_distances(const uintptr_t *slot, const struct mp_frame *frames
 	for (uint32_t i = 1; i < count; slot = frames[i++].slot) {
 		if (!frames[i].slot)
 			return;
-		uintptr_t inner = frames[i - 1].return_address, outer = frames[i].return_address;
-		*distance_of(inner, outer) = (struct distance){inner, outer, frames[i].slot - slot};
+		uintptr_t inner = frames[i - 1].return_address;
+		*distance_of(inner) = (struct distance){inner, frames[i].slot - slot};
 	}
 	stack_ends[(uintptr_t)slot % STACK_ENDS] = slot;
 }
@@ -113,8 +113,8 @@ static uint32_t trace(uintptr_t return_address, const uintptr_t *slot, struct mp
 	frames[0] = (struct mp_frame){return_address, NULL};
 	for (uint32_t i = 1; i < count; i++) {
 		uintptr_t inner = frames[i - 1].return_address, outer = (uintptr_t)addresses[first + i];
-		const struct distance *distance = distance_of(inner, outer);
-		if (distance->inner != inner || distance->outer != outer || distance->slots <= 0)
+		const struct distance *distance = distance_of(inner);
+		if (distance->inner != inner || distance->slots <= 0)
 			return 0;
 		frames[i] = (struct mp_frame){outer, slot += distance->slots};
 	}
