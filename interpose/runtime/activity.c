@@ -1,6 +1,7 @@
 // Tells a process that works from one that only polls, sleeps or is blocked, by watching its threads from outside.
 #include <dirent.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "interpose/runtime/idle.h"
@@ -14,12 +15,16 @@
 #define POLL_ALLOWANCE MP_MICROSECOND
 #define PREEMPTION_ALLOWANCE (5 * MP_MICROSECOND)
 #define SLEEP_ALLOWANCE (100 * MP_MICROSECOND)
+// After a long sleep the caches are cold, and a turn of a Python loop can cost this much more.
+#define COLD_ALLOWANCE (150 * MP_MICROSECOND)
 #define NOISE_ALLOWANCE (500 * MP_MICROSECOND)
 // A thread has stopped polling once it pauses for twice its longest earlier pause, plus this.
 #define POLL_GRACE (300 * MP_MILLISECOND)
 
 enum {
 	MISSES_IN_A_LOOP = 3,
+	// COLD_ALLOWANCE covers at most this fraction of the time between polls.
+	COLD_DIVISOR = 8,
 	// A worker that runs many short tasks is often caught between two, but not this many times in a row.
 	IDLE_SAMPLES_NEEDED = 6,
 };
@@ -102,7 +107,8 @@ static bool keeps_polling(const struct mp_watched_thread *seen, uint64_t now)
 static bool computes(const struct effort *effort, bool is_between_polls)
 {
 	uint64_t spent = is_between_polls && effort->outside_ns < effort->cpu_ns ? effort->outside_ns : effort->cpu_ns;
-	return spent > NOISE_ALLOWANCE + effort->misses * POLL_ALLOWANCE + effort->sleeps * SLEEP_ALLOWANCE +
+	uint64_t cold = MIN(effort->sleeps * COLD_ALLOWANCE, effort->outside_ns / COLD_DIVISOR);
+	return spent > NOISE_ALLOWANCE + effort->misses * POLL_ALLOWANCE + effort->sleeps * SLEEP_ALLOWANCE + cold +
 	                       effort->preemptions * PREEMPTION_ALLOWANCE;
 }
 
