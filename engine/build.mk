@@ -9,8 +9,5 @@ $(BUILD)/objects/%/engine.a: $(addprefix $(BUILD)/objects/%/,$(ENGINE_SOURCES:.c
 # one processor to another.
 FLAGS/engine/memory/layout := -fopenmp-simd -ffp-contract=off -fno-strict-aliasing
 
-# Without it, a prefetch for writing is compiled as one for reading. Older processors ignore the instruction.
-FLAGS/engine := $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),-mprfchw)
-
 # One wide load of two fields that were just stored apart stalls until both stores are done.
 FLAGS/engine/proto := -fno-tree-slp-vectorize

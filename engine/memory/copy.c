@@ -26,11 +26,10 @@ MP_INLINE void copy_lines(char *to, const char *from, size_t size, bool is_outwa
 	copy_line(to, from);
 	for (size_t at = LINE - (uintptr_t)to % LINE; at + LINE <= size; at += LINE) {
 		// The other core may own the lines past the end.
-		if (at + AHEAD < size && is_outward) {
-			__builtin_prefetch(to + at + AHEAD, 1);
-		} else if (at + AHEAD < size) {
-			__builtin_prefetch(from + at + AHEAD);
-			// A large receive buffer is not in the cache, and each store would wait for its line.
+		if (at + AHEAD < size) {
+			if (!is_outward)
+				__builtin_prefetch(from + at + AHEAD);
+			// Neither a shared buffer nor a large receive buffer is in this core's cache.
 			mp_prefetch_to_write(to + at + AHEAD);
 		}
 		copy_line(to + at, from + at);

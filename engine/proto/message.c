@@ -20,8 +20,7 @@ struct mp_message *mp_message_create(struct mp_engine *engine, struct mp_peer *p
 {
 	struct mp_message *message;
 	if (engine->spare_count) {
-		message = MP_CONTAINER(engine->spare_messages.previous, struct mp_message, entry.queue);
-		mp_list_remove(&message->entry.queue);
+		message = MP_CONTAINER(mp_list_take(engine->spare_messages.previous), struct mp_message, entry.queue);
 		engine->spare_count--;
 	} else {
 		message = mp_allocate(sizeof *message);

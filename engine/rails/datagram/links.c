@@ -147,8 +147,8 @@ bool mp_datagram_deliver(struct mp_datagram_rail *rail)
 			take_held(link);
 	}
 	while (!mp_list_is_empty(&rail->faulty)) {
-		struct mp_datagram_link *link = MP_CONTAINER(rail->faulty.next, struct mp_datagram_link, faulty);
-		mp_list_remove(&link->faulty);
+		struct mp_datagram_link *link =
+		        MP_CONTAINER(mp_list_take(rail->faulty.next), struct mp_datagram_link, faulty);
 		lose(link, link->next_expected ? MP_LOSS_RESET : MP_LOSS_UNREACHABLE,
 		     rail->transport->ops->error_text(rail->transport, link->error));
 	}
